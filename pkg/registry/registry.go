@@ -92,6 +92,8 @@ type Op struct {
 	Ephemeral bool
 	// Sequential appends ten rising digits to a created node's name.
 	Sequential bool
+	// Volatile says that the registry need not keep this Set across a restart.
+	Volatile bool
 }
 
 // Size is an upper bound on the bytes that the op adds to a request.

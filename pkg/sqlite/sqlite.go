@@ -1,0 +1,126 @@
+// Package sqlite opens ejd's database files: private to their owner, with one
+// set of pragmas, and migrated to the format that this binary reads.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	_ "modernc.org/sqlite" // the driver, which needs no cgo
+)
+
+// ErrNewer means that a later ejd wrote the file.
+var ErrNewer = errors.New("it was written by a newer ejd")
+
+// Options describes one kind of database.
+type Options struct {
+	// Migrations[n] is the SQL that takes format n to n+1, so the current
+	// format is their count. Once released, the list only grows.
+	Migrations []string
+	// Durable makes each commit survive a power cut, at the price of an fsync.
+	// Without it a commit survives the death of the process, and a power cut
+	// can undo the latest commits but never damages the file.
+	Durable bool
+	// Connections is the most that are open at once; 0 means 1. Readers on
+	// further connections do not wait for the writer.
+	Connections int
+}
+
+// Open opens the database at path, and makes it and its folder if need be.
+// Transactions that are not ReadOnly take the write lock when they begin.
+// Freed pages go back to the file system on PRAGMA incremental_vacuum.
+func Open(path string, o Options) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := createPrivate(path); err != nil {
+		return nil, err
+	}
+	db, err := sql.Open("sqlite", address(path, o.Durable))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	db.SetMaxOpenConns(max(o.Connections, 1))
+	db.SetMaxIdleConns(max(o.Connections, 1))
+	if err := migrate(context.Background(), db, o.Migrations); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+// createPrivate sets the mode that SQLite then copies to its -wal and -shm files.
+func createPrivate(path string) error {
+	// Closing a descriptor of a database that this process has open would drop
+	// SQLite's locks on it, so a file that exists is never opened here.
+	if err := os.Chmod(path, 0o600); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, nil, 0o600)
+}
+
+func address(path string, durable bool) string {
+	synchronous := "synchronous(NORMAL)"
+	if durable {
+		synchronous = "synchronous(FULL)"
+	}
+	query := url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": {
+			"busy_timeout(10000)",
+			synchronous,
+			"cache_size(-1024)", // KiB
+			"journal_size_limit(1048576)",
+			"foreign_keys(ON)",
+		},
+	}
+	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
+}
+
+// migrate writes nothing to a current database, which can thus be opened on a full disk.
+func migrate(ctx context.Context, db *sql.DB, migrations []string) error {
+	var format int
+	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format); err != nil {
+		return err
+	}
+	if format > len(migrations) {
+		return fmt.Errorf("%w (format %d; this one reads up to %d): upgrade ejd", ErrNewer, format, len(migrations))
+	}
+	if format == 0 {
+		// Both are kept in the file, and the first works only while it is empty.
+		if _, err := db.ExecContext(ctx, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"); err != nil {
+			return err
+		}
+	}
+	for ; format < len(migrations); format++ {
+		err := Transact(ctx, db, func(tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, fmt.Sprintf("%s\n; PRAGMA user_version = %d", migrations[format], format+1))
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("migrating to format %d: %w", format+1, err)
+		}
+	}
+	return nil
+}
+
+// Transact commits what write does, or nothing if it fails.
+func Transact(ctx context.Context, db *sql.DB, write func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := write(tx); err != nil {
+		_ = tx.Rollback() // fails where SQLite has rolled back by itself, as on a full disk
+		return err
+	}
+	return tx.Commit()
+}
