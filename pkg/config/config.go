@@ -1,0 +1,2 @@
+// Package config gathers the agent's settings from flags, the environment and a file.
+package config
