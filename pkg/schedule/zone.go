@@ -1,0 +1,52 @@
+package schedule
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+	_ "time/tzdata" // for hosts that have no zone files
+	"unicode"
+)
+
+// zones spares each of thousands of jobs the reading of a zone file. It holds
+// only zones that exist, so it is bounded.
+var zones sync.Map //nolint:gochecknoglobals // a memo of immutable values
+
+// Zone returns the IANA time zone of that name.
+func Zone(name string) (*time.Location, error) {
+	if cached, ok := zones.Load(name); ok {
+		if zone, ok := cached.(*time.Location); ok {
+			return zone, nil
+		}
+	}
+	if strings.EqualFold(name, "local") || name == "localtime" {
+		return nil, fmt.Errorf("time zone %q can differ between hosts; name one, such as UTC or Asia/Shanghai", name)
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "" {
+		return nil, unknownZone(name)
+	}
+	zones.Store(name, zone)
+	return zone, nil
+}
+
+func unknownZone(name string) error {
+	for _, guess := range []string{strings.ToUpper(name), capitalize(name)} {
+		if _, err := time.LoadLocation(guess); err == nil && guess != "" {
+			return fmt.Errorf("unknown time zone %q; did you mean %q?", name, guess)
+		}
+	}
+	return fmt.Errorf("unknown time zone %q; use an IANA name, such as UTC, Asia/Shanghai or America/New_York", name)
+}
+
+// capitalize spells "america/new york" as "America/New_York".
+func capitalize(name string) string {
+	letters := []rune(strings.ToLower(strings.ReplaceAll(name, " ", "_")))
+	for i, letter := range letters {
+		if i == 0 || !unicode.IsLetter(letters[i-1]) {
+			letters[i] = unicode.ToUpper(letter)
+		}
+	}
+	return string(letters)
+}
