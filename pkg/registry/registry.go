@@ -4,9 +4,11 @@ package registry
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 )
 
@@ -42,7 +44,7 @@ type Session interface {
 	// next change to that list, or the node's creation or deletion.
 	List(ctx context.Context, path string, watch bool) ([]string, error)
 	// Commit applies all of ops or none. A refusal is an *OpError. Success,
-	// even of checks alone, proves that the session lives.
+	// even of checks alone, proves that the session lives; no ops prove nothing.
 	Commit(ctx context.Context, ops []Op) ([]Result, error)
 	// Done is closed when the session is known to be over, or was given up.
 	Done() <-chan struct{}
@@ -51,13 +53,18 @@ type Session interface {
 	Close() error
 }
 
+// NewSessionID gives 70 random bits, which no restart or wipe of a registry can repeat.
+func NewSessionID() string { return strings.ToLower(rand.Text()[:14]) }
+
 // Node is a node's content. Version is 0 at creation and rises by 1 with each Set.
+// Data may be shared with the registry, and must not be changed.
 type Node struct {
 	Data    []byte
 	Version int32
 }
 
-// Event says that it is time to look again.
+// Event says that it is time to look again. A watch that is asked for several
+// times before it fires gives one Event. Reading a missing node sets its watch too.
 type Event struct {
 	// Path is empty after a reconnection, when any watch may have been lost.
 	Path string
@@ -90,7 +97,7 @@ type Op struct {
 	Version int32 // required of the node by Check, Set and Delete
 	// Ephemeral makes a created node vanish with its session.
 	Ephemeral bool
-	// Sequential appends ten rising digits to a created node's name.
+	// Sequential appends ten digits to a created node's name, higher than its siblings'.
 	Sequential bool
 	// Volatile says that the registry need not keep this Set across a restart.
 	Volatile bool
@@ -113,8 +120,15 @@ var (
 	ErrNotEmpty = errors.New("the node has children")
 	ErrDenied   = errors.New("access denied")
 	ErrTooLarge = errors.New("the batch is too large")
+	ErrBadPath  = errors.New("not a valid path")
+	// ErrEphemeral refuses a child to an ephemeral node.
+	ErrEphemeral = errors.New("the parent is ephemeral")
+	// ErrNotStored means that the registry's disk failed, and the batch was not applied.
+	ErrNotStored = errors.New("the registry cannot write to its disk")
 	// ErrUnanswered means that no answer came: a commit may have happened, or may still happen.
 	ErrUnanswered = errors.New("no answer from the registry")
+	// ErrEnded is the ErrUnanswered of a session that is over.
+	ErrEnded = fmt.Errorf("%w: the session has ended", ErrUnanswered)
 )
 
 // OpError names the op that made the registry refuse a batch.

@@ -29,6 +29,9 @@ type Options struct {
 	// Connections is the most that are open at once; 0 means 1. Readers on
 	// further connections do not wait for the writer.
 	Connections int
+	// Exclusive keeps the file to one connection, which then needs no file of
+	// shared memory, and so can be opened on a full disk.
+	Exclusive bool
 }
 
 // Open opens the database at path, and makes it and its folder if need be.
@@ -42,7 +45,7 @@ func Open(path string, o Options) (*sql.DB, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	db, err := sql.Open("sqlite", address(path, o.Durable))
+	db, err := sql.Open("sqlite", address(path, o))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -67,9 +70,9 @@ func createPrivate(path string) error {
 	return os.WriteFile(path, nil, 0o600)
 }
 
-func address(path string, durable bool) string {
+func address(path string, o Options) string {
 	synchronous := "synchronous(NORMAL)"
-	if durable {
+	if o.Durable {
 		synchronous = "synchronous(FULL)"
 	}
 	query := url.Values{
@@ -82,10 +85,13 @@ func address(path string, durable bool) string {
 			"foreign_keys(ON)",
 		},
 	}
+	if o.Exclusive {
+		query.Add("_pragma", "locking_mode(EXCLUSIVE)")
+	}
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
 }
 
-// migrate writes nothing to a current database, which can thus be opened on a full disk.
+// migrate writes nothing to a current database.
 func migrate(ctx context.Context, db *sql.DB, migrations []string) error {
 	var format int
 	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format); err != nil {
