@@ -1,0 +1,274 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"ejd/pkg/notify"
+	"ejd/pkg/suggest"
+)
+
+const maxFileSize = 1 << 20
+
+// document is what a configuration file says, as typed, and where it says it.
+type document struct {
+	file      string
+	settings  []setting
+	places    map[string]string // by key: the value's file:line:column
+	labels    map[string]string
+	notifiers map[string]notify.Config
+	values    map[string]any // nested by section, as viper takes them
+	errs      []error
+}
+
+func readFile(file string) ([]byte, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than a configuration file may be (1 MiB)", file)
+	}
+	return data, err
+}
+
+func parseDocument(file string, data []byte, settings []setting) *document {
+	d := &document{
+		file: file, settings: settings,
+		places: map[string]string{}, labels: map[string]string{}, notifiers: map[string]notify.Config{},
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var root yaml.Node
+		err := decoder.Decode(&root)
+		switch {
+		case errors.Is(err, io.EOF):
+			return d
+		case err != nil:
+			d.syntaxError(err)
+			return d
+		case len(root.Content) == 0 || isNull(root.Content[0]):
+		case d.values != nil:
+			d.fail(root.Content[0], "a second document begins here; remove the --- above it")
+			return d
+		default:
+			d.values = d.section("", root.Content[0])
+		}
+	}
+}
+
+func (d *document) syntaxError(err error) {
+	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
+		at := &yaml.Node{Line: max(load.Mark.Line, 1), Column: max(load.Mark.Column, 1)}
+		d.fail(at, "%s; indent with spaces, and put quotes around a value that has punctuation in it", load.Message)
+		return
+	}
+	d.errs = append(d.errs, fmt.Errorf("%s: %w", d.file, err))
+}
+
+func (d *document) place(n *yaml.Node) string {
+	return fmt.Sprintf("%s:%d:%d", d.file, n.Line, n.Column)
+}
+
+func (d *document) fail(at *yaml.Node, format string, args ...any) {
+	d.errs = append(d.errs, fmt.Errorf("%s: %s", d.place(at), fmt.Sprintf(format, args...)))
+}
+
+// section reads the mapping of the keys that begin with prefix.
+func (d *document) section(prefix string, n *yaml.Node) map[string]any {
+	values := map[string]any{}
+	known := d.keysUnder(prefix)
+	for name, value := range d.pairs(strings.TrimSuffix(prefix, "."), n) {
+		key := prefix + name.Value
+		i := slices.IndexFunc(d.settings, func(s setting) bool { return s.key == key })
+		switch {
+		case !slices.Contains(known, name.Value):
+			d.unknownKey(name, known)
+		case key == "labels":
+			d.readLabels(value)
+		case key == "notifiers":
+			d.readNotifiers(value)
+		case i < 0:
+			values[name.Value] = d.section(key+".", value)
+		default:
+			var text string
+			if d.settings[i].list {
+				text = strings.Join(d.texts(key, value), ",")
+			} else {
+				text = d.text(key, value)
+			}
+			if text != "" { // an empty value leaves the default
+				values[name.Value], d.places[key] = text, d.place(value)
+			}
+		}
+	}
+	return values
+}
+
+func (d *document) keysUnder(prefix string) []string {
+	var names []string
+	if prefix == "" {
+		names = []string{"labels", "notifiers"}
+	}
+	for _, s := range d.settings {
+		if rest, found := strings.CutPrefix(s.key, prefix); found {
+			name, _, _ := strings.Cut(rest, ".")
+			names = append(names, name)
+		}
+	}
+	return slices.Compact(names)
+}
+
+func (d *document) unknownKey(name *yaml.Node, known []string) {
+	d.fail(name, "unknown key %q; %s", name.Value, d.advice(name.Value, known))
+}
+
+// advice knows a key that is in the wrong section, or written flat, from one that is misspelled.
+func (d *document) advice(name string, known []string) string {
+	for _, s := range d.settings {
+		dot := strings.LastIndex(s.key, ".")
+		last := s.key[dot+1:]
+		if name != last && name != s.key && name != s.flag && name != strings.ReplaceAll(s.key, ".", "_") {
+			continue
+		}
+		if dot >= 0 {
+			return fmt.Sprintf("did you mean %q, indented under %q?", last, s.key[:dot])
+		}
+		if name == last {
+			return "it belongs at the top level, with no indentation"
+		}
+	}
+	if near, ok := suggest.Closest(name, known); ok {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "the keys here are " + strings.Join(known, ", ")
+}
+
+func (d *document) readLabels(n *yaml.Node) {
+	for name, value := range d.pairs("labels", n) {
+		if err := checkLabel(name.Value); err != nil {
+			d.fail(name, "labels: %v", err)
+		}
+		d.labels[name.Value] = d.text("labels."+name.Value, value)
+	}
+}
+
+func (d *document) readNotifiers(n *yaml.Node) {
+	for name, value := range d.pairs("notifiers", n) {
+		key, before := "notifiers."+name.Value, len(d.errs)
+		if !slices.Equal(split(name.Value), []string{name.Value}) {
+			d.fail(name, "notifiers: %q is not a name; use no space or comma", name.Value)
+		}
+		var notifier notify.Config
+		d.fill(key, value, reflect.ValueOf(&notifier).Elem())
+		if err := notifier.Validate(); err != nil && len(d.errs) == before {
+			d.fail(name, "%s: %v", key, err)
+		}
+		d.notifiers[name.Value] = notifier
+	}
+}
+
+// fill decodes a part of a notifier. Unlike the library's decoding, it suggests
+// keys, and quotes no value in an error: these are credentials.
+func (d *document) fill(key string, n *yaml.Node, into reflect.Value) {
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		d.fill(key, n, into.Elem())
+	case reflect.Slice:
+		into.Set(reflect.ValueOf(d.texts(key, n)))
+	case reflect.Struct:
+		fields := map[string]reflect.Value{}
+		for field, value := range into.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+			fields[name] = value
+		}
+		for name, value := range d.pairs(key, n) {
+			if field, found := fields[name.Value]; found {
+				d.fill(key+"."+name.Value, value, field)
+			} else {
+				d.unknownKey(name, slices.Sorted(maps.Keys(fields)))
+			}
+		}
+	default:
+		into.SetString(d.text(key, n))
+	}
+}
+
+// pairs yields the keys and values of a mapping, each key once.
+func (d *document) pairs(key string, n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(name, value *yaml.Node) bool) {
+		n := resolve(n)
+		switch {
+		case isNull(n):
+			return
+		case n.Kind != yaml.MappingNode && key == "":
+			d.fail(n, "the configuration must be lines of `key: value`")
+			return
+		case n.Kind != yaml.MappingNode:
+			d.fail(n, "%s takes keys and values, like {key: value}", key)
+			return
+		}
+		lines := map[string]int{}
+		for pair := range slices.Chunk(n.Content, 2) {
+			name := resolve(pair[0])
+			if first, twice := lines[name.Value]; twice {
+				d.fail(name, "%q is also set on line %d; keep one of them", name.Value, first)
+				continue
+			}
+			lines[name.Value] = name.Line
+			if !yield(name, pair[1]) {
+				return
+			}
+		}
+	}
+}
+
+// text is a single value as it was typed.
+func (d *document) text(key string, n *yaml.Node) string {
+	switch n = resolve(n); {
+	case n.Kind != yaml.ScalarNode:
+		d.fail(n, "%s takes a single value; if this is one, put it in quotes", key)
+	case n.Style&yaml.TaggedStyle != 0 || n.Tag == "!":
+		d.fail(n, "%s: YAML takes a leading ! for a tag; put the value in quotes", key)
+	case !isNull(n):
+		return n.Value
+	}
+	return ""
+}
+
+// texts is a list of values, or a single one.
+func (d *document) texts(key string, n *yaml.Node) []string {
+	if n = resolve(n); isNull(n) {
+		return nil
+	}
+	if n.Kind != yaml.SequenceNode {
+		return []string{d.text(key, n)}
+	}
+	list := make([]string, len(n.Content))
+	for i, item := range n.Content {
+		list[i] = d.text("each item of "+key, item)
+	}
+	return list
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
