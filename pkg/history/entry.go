@@ -1,7 +1,11 @@
 // Package history keeps finished attempts, missed slots and their output.
 package history
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Entry is one attempt of one shard, or one row of missed slots.
 type Entry struct {
@@ -51,4 +55,49 @@ type Query struct {
 	Failed bool      `json:"failed,omitempty"` // every result but ok
 	Since  time.Time `json:"since,omitzero"`
 	Limit  int       `json:"limit,omitempty"`
+}
+
+// The results that history itself tells apart.
+const (
+	resultOK   = "ok"
+	resultLost = "lost"
+)
+
+// certainty ranks the entries of one Key: "lost" is a guess until the agent
+// that ran the attempt is heard, and any other result is a fact.
+func (e *Entry) certainty() int {
+	switch {
+	case e.Result != resultLost:
+		return 3
+	case e.ExitCode != nil || e.OutputSize > 0:
+		return 2
+	case e.StartedAt != nil:
+		return 1
+	default:
+		return 0
+	}
+}
+
+// Merge joins several agents' answers: the best informed entry of each Key,
+// newest first, and at most limit of them unless that is 0.
+func Merge(limit int, lists ...[]Entry) []Entry {
+	merged := []Entry{}
+	places := map[Key]int{}
+	for _, list := range lists {
+		for _, e := range list {
+			if place, seen := places[e.Key()]; !seen {
+				places[e.Key()] = len(merged)
+				merged = append(merged, e)
+			} else if e.certainty() > merged[place].certainty() {
+				merged[place] = e
+			}
+		}
+	}
+	slices.SortStableFunc(merged, func(a, b Entry) int {
+		return cmp.Or(b.EndedAt.Compare(a.EndedAt), cmp.Compare(b.Shard, a.Shard))
+	})
+	if limit > 0 && len(merged) > limit {
+		return merged[:limit]
+	}
+	return merged
 }
