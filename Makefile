@@ -1,0 +1,86 @@
+# `make help` lists the targets.
+
+PREFIX ?= /usr/local
+DESTDIR ?=
+ARCHS ?= amd64 arm64
+VERSION ?= $(shell scripts/version.sh)
+
+# sudo drops Go's usual folder from PATH.
+export PATH := $(PATH):/usr/local/go/bin
+export CGO_ENABLED := 0
+
+GOLANGCI_LINT_VERSION := v2.12.2
+NFPM_VERSION := v2.48.0
+TOOLS := $(CURDIR)/.cache/tools
+GOLANGCI_LINT ?= .cache/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+NFPM ?= .cache/tools/nfpm-$(NFPM_VERSION)/nfpm
+
+GO_BUILD = go build -trimpath -buildvcs=false -ldflags '-s -w -X main.linkedVersion=$(VERSION)'
+PACKAGES ?= ./...
+DIST ?= dist
+
+.PHONY: build run test lint linter demo chaos bench manual install package test-systemd clean help go
+
+build: go ## Build bin/ejd
+	$(GO_BUILD) -o bin/ejd ./cmd/ejd
+
+run: build ## Run the sample jobs on the embedded registry
+	@exec scripts/run-samples.sh
+
+test: go ## Run the tests, after installing the servers that they start (PACKAGES)
+	@scripts/require.sh zookeeper postgresql chromium promtool
+	go test -count=1 -timeout 12m $(PACKAGES)
+
+lint: linter ## Run the linters (PACKAGES)
+	$(GOLANGCI_LINT) run $(PACKAGES)
+	go vet -tags manual ./cmd/ejd
+
+linter: $(GOLANGCI_LINT)
+
+demo: build ## Run ZooKeeper and three agents on loopback
+	@scripts/require.sh zookeeper
+	go run ./internal/demo
+
+chaos: build ## Check the promises under random faults (DURATION, FAULTS, SEED)
+	@scripts/require.sh zookeeper
+	go run ./test/chaos $(if $(DURATION),-duration $(DURATION)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(SEED),-seed $(SEED))
+
+bench: build ## Measure ejd beside the machine's floor (BENCH)
+	@scripts/require.sh zookeeper
+	go run ./test/bench $(BENCH)
+
+manual: go ## Write manual pages and shell completions to .cache/share
+	rm -rf .cache/share
+	go run -trimpath -buildvcs=false -tags manual -ldflags '-X main.linkedVersion=$(VERSION)' ./cmd/ejd .cache/share
+
+install: build manual ## Install ejd, its unit, manual and completions (PREFIX, DESTDIR)
+	scripts/install.sh bin/ejd "$(PREFIX)" "$(DESTDIR)"
+
+package: manual $(NFPM) ## Build a .deb, an .rpm and a tarball in dist (ARCHS, VERSION)
+	set -e; for arch in $(ARCHS); do \
+		GOOS=linux GOARCH=$$arch $(GO_BUILD) -o .cache/$$arch/ejd ./cmd/ejd; \
+		scripts/package.sh $(NFPM) .cache/$$arch/ejd $$arch '$(VERSION)' "$(DIST)"; \
+	done
+
+test-systemd: go ## Install, upgrade and remove the .deb under a real systemd, in a container
+	@scripts/require.sh debootstrap systemd-nspawn
+	rm -rf .cache/test-systemd
+	set -e; for version in 0.0.1 0.0.2; do \
+		$(MAKE) package ARCHS=$$(go env GOHOSTARCH) VERSION=$$version DIST=.cache/test-systemd; \
+	done
+	packaging/test/boot.sh .cache/test-systemd
+
+clean: ## Remove what was built, and the state of `make run`
+	rm -rf bin dist .cache
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+go:
+	@command -v go >/dev/null || { echo 'ejd needs Go 1.26 or later: install it from https://go.dev/dl/' >&2; exit 1; }
+
+.cache/tools/golangci-lint-%/golangci-lint: | go
+	GOBIN="$(TOOLS)/golangci-lint-$*" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+.cache/tools/nfpm-%/nfpm: | go
+	GOBIN="$(TOOLS)/nfpm-$*" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$*
