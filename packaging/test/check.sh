@@ -91,7 +91,7 @@ step_kill() {
 	check "a process tree is started" ejd trigger tree
 	await "its detached child runs" pgrep -xf 'sleep 7001'
 	await "its command runs" pgrep -xf 'sleep 7002'
-	everyone=$(pgrep -d, -f '^sleep 700[12]$|ejd (agent|warden)')
+	everyone=$(pgrep -d, -f '^sleep 700[12]$|^[^ ]+ (agent|warden)')
 	kill -KILL "$(agent_pid)"
 	await "no process outlives a killed agent" not ps -p "$everyone"
 	await "systemd starts another" systemctl is-active ejd.service
@@ -123,7 +123,7 @@ step_upgrade() {
 
 step_remove() {
 	check "the package is removed" timeout 60 dpkg --remove ejd
-	check "no agent or warden is left" not pgrep -f 'ejd (agent|warden)'
+	check "no agent or warden is left" not pgrep -f '^[^ ]+ (agent|warden)'
 	check "no command is left" not pgrep --uid ejd
 	check "the binary is gone" test ! -e /usr/bin/ejd
 	check "the configuration and the state stay" ls /etc/ejd/ejd.yaml /var/lib/ejd

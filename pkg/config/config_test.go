@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"os"
 	"strings"
 	"testing"
 
@@ -36,6 +37,20 @@ func TestZooKeeperTLS(t *testing.T) {
 		c.ZooKeeper.TLS = files
 		if _, err := c.ZooKeeperTLS(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTheManualHasEverySetting(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	must(t, err)
+	flags := commandLine(t, "agent")
+	for _, s := range new(Config).settings() {
+		if !strings.Contains(string(manual), "`"+s.key+"`") {
+			t.Errorf("the manual lacks %s", s.key)
+		}
+		if s.flag != "" && (flags.Lookup(s.flag) == nil || !strings.Contains(string(manual), "`--"+s.flag)) {
+			t.Errorf("--%s is not defined, or not in the manual", s.flag)
 		}
 	}
 }

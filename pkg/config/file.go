@@ -72,7 +72,7 @@ func parseDocument(file string, data []byte, settings []setting) *document {
 func (d *document) syntaxError(err error) {
 	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
 		at := &yaml.Node{Line: max(load.Mark.Line, 1), Column: max(load.Mark.Column, 1)}
-		d.fail(at, "%s; indent with spaces, and put quotes around a value that has punctuation in it", load.Message)
+		d.fail(at, "%s; indent with spaces, follow each colon with a plain space, and quote a value that has punctuation", load.Message)
 		return
 	}
 	d.errs = append(d.errs, fmt.Errorf("%s: %w", d.file, err))
@@ -160,6 +160,8 @@ func (d *document) readLabels(n *yaml.Node) {
 	for name, value := range d.pairs("labels", n) {
 		if err := checkLabel(name.Value); err != nil {
 			d.fail(name, "labels: %v", err)
+		} else if isNull(value) { // as YAML reads {zone:a} and {zone=a}
+			d.fail(name, "labels: %q has no value; write it like {zone: a}, with a space after the colon", name.Value)
 		}
 		d.labels[name.Value] = d.text("labels."+name.Value, value)
 	}
@@ -215,7 +217,7 @@ func (d *document) pairs(key string, n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.N
 		case isNull(n):
 			return
 		case n.Kind != yaml.MappingNode && key == "":
-			d.fail(n, "the configuration must be lines of `key: value`")
+			d.fail(n, "the configuration must be lines of `key: value`, with a plain space after the colon")
 			return
 		case n.Kind != yaml.MappingNode:
 			d.fail(n, "%s takes keys and values, like {key: value}", key)

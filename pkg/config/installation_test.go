@@ -92,7 +92,7 @@ func TestAClientFindsTheNearestRunningAgent(t *testing.T) {
 func TestAMistakeInAUsersFileDoesNotLeadToTheSystemsAgent(t *testing.T) {
 	h := userHost(t)
 	startAgent(t, h.system.stateDir)
-	write(t, h.own.file(), "nmae: a")
+	write(t, h.own.file(), "namee: a")
 	if c, err := h.load(commandLine(t, "stop")); err == nil {
 		t.Errorf("got the agent of %s", c.StateDir)
 	}

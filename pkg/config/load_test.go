@@ -170,7 +170,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 func TestMistakesInTheFile(t *testing.T) {
 	for _, test := range []struct{ text, place, advice string }{
 		{"jobs_dirr: /x", "1:1", `unknown key "jobs_dirr"; did you mean "jobs_dir"?`},
-		{"log:\n  levle: info", "2:3", `did you mean "level"?`},
+		{"log:\n  levell: info", "2:3", `did you mean "level"?`},
 		{"servers: [a:1]", "1:1", `did you mean "servers", indented under "zookeeper"?`},
 		{"log.level: debug", "1:1", `did you mean "level", indented under "log"?`},
 		{"log:\n  timezone: UTC", "2:3", "belongs at the top level"},
@@ -197,6 +197,7 @@ func TestMistakesInTheFile(t *testing.T) {
 		{"zookeeper: {servers: [zk:99999]}", "1:22", "like zk1:2181"},
 		{"zookeeper: {namespace: a/b}", "1:24", "not a namespace"},
 		{"zookeeper: {tls: {cert_file: a}}", "1:30", "set both or neither"},
+		{"labels: {zone:a}", "1:10", "a space after the colon"},
 		{"labels: {host: a}", "1:10", "choose another"},
 		{"notifiers: {ops: {webhok: 'https://hunter2'}}", "1:19", `did you mean "webhook"?`},
 		{"notifiers: {ops: {webhook: hunter2}}", "1:13", "must be a whole URL"},
@@ -221,7 +222,7 @@ func TestMistakesInTheFile(t *testing.T) {
 
 func TestEveryMistakeIsReportedWithItsSource(t *testing.T) {
 	h := testHost(t)
-	write(t, h.system.file(), "nmae: a")
+	write(t, h.system.file(), "namee: a")
 	t.Setenv("EJD_LOG_LEVEL", "loud")
 	_, err := h.load(commandLine(t, "agent --max-running many --state-dir= --labels zone"))
 	for _, want := range []string{"ejd.yaml:1:1: ", "EJD_LOG_LEVEL: ", "--max-running: ", "--state-dir: ", "--labels: "} {
