@@ -1,0 +1,96 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"ejd/pkg/history"
+	"ejd/pkg/registry"
+	"ejd/pkg/shard"
+)
+
+// History gathers the entries that q selects from every agent.
+func (c *Cluster) History(ctx context.Context, q history.Query) (*History, error) {
+	h := c.history(ctx, q)
+	if len(h.Entries) == 0 && q.Job != "" {
+		if err := c.checkKnown(ctx, q.Job); err != nil {
+			return nil, err
+		}
+	}
+	return h, ctx.Err()
+}
+
+func (c *Cluster) history(ctx context.Context, q history.Query) *History {
+	lists, absent := gather(ctx, c, func(peer Peer) ([]history.Entry, error) { return peer.History(ctx, q) })
+	return &History{Entries: append([]history.Entry{}, history.Merge(q.Limit, lists...)...), Absent: absent}
+}
+
+// checkKnown refuses a name that the registry certainly has no job by, removed or not.
+func (c *Cluster) checkKnown(ctx context.Context, name string) error {
+	if s, err := c.o.Session(); err == nil {
+		bounded, cancel := context.WithTimeout(ctx, registryPatience)
+		defer cancel()
+		if _, err := s.Get(bounded, shard.JobPath(name), false); errors.Is(err, registry.ErrNoNode) {
+			_, err = c.Status(ctx, StatusQuery{Job: name, Detail: Outline})
+			return err
+		}
+	}
+	return nil
+}
+
+// Recent gathers the last n runs of each of the jobs.
+func (c *Cluster) Recent(ctx context.Context, jobs []string, n int) (map[string][]history.RunSummary, []Absence) {
+	answers, absent := gather(ctx, c, func(peer Peer) (map[string][]history.RunSummary, error) { return peer.Recent(ctx, jobs, n) })
+	return history.MergeRecent(n, answers...), absent
+}
+
+// Output reads what was kept of an ended attempt's output.
+func (c *Cluster) Output(ctx context.Context, source Source) (io.ReadCloser, error) {
+	return c.output(ctx, source, 0)
+}
+
+// Tail gives the last n bytes of Output.
+func (c *Cluster) Tail(ctx context.Context, source Source, n int) ([]byte, error) {
+	output, err := c.output(ctx, source, max(n, 1))
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	return io.ReadAll(output)
+}
+
+func (c *Cluster) output(ctx context.Context, source Source, tail int) (io.ReadCloser, error) {
+	peer, err := c.peerNamed(ctx, source.Agent)
+	if err != nil {
+		return nil, err
+	}
+	return peer.Output(ctx, source.Key, tail)
+}
+
+// Live reads a running attempt's output from a byte offset.
+func (c *Cluster) Live(ctx context.Context, source Source, offset int64) (*Chunk, error) {
+	peer, err := c.peerNamed(ctx, source.Agent)
+	if err != nil {
+		return nil, err
+	}
+	return peer.Live(ctx, source, offset)
+}
+
+func (c *Cluster) peerNamed(ctx context.Context, name string) (Peer, error) {
+	if c.isSelf(name) {
+		return c.o.Agent, nil
+	}
+	r, unlisted := c.reachable(ctx)
+	m, err := r.find(name)
+	if err != nil && unlisted != nil {
+		return nil, unlisted
+	} else if err != nil {
+		return nil, err
+	}
+	peer, err := c.peer(m)
+	if err != nil {
+		return nil, Errorf(Refused, "cannot ask %s: %v", name, err)
+	}
+	return peer, nil
+}

@@ -1,0 +1,183 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"ejd/pkg/registry"
+	"ejd/pkg/shard"
+)
+
+// registryPatience is how long a few small reads may take before the registry counts as out of reach.
+const registryPatience = 2 * time.Second
+
+// roster is the agents and their leader. It costs the same however many jobs there are.
+type roster struct {
+	leader  string
+	members []*shard.Member
+}
+
+func (r *roster) member(name string) *shard.Member { return memberNamed(r.members, name) }
+
+func memberNamed(members []*shard.Member, name string) *shard.Member {
+	if at := slices.IndexFunc(members, func(m *shard.Member) bool { return m.Name == name }); at >= 0 {
+		return members[at]
+	}
+	return nil
+}
+
+func (r *roster) find(name string) (*shard.Member, error) {
+	if m := r.member(name); m != nil {
+		return m, nil
+	}
+	names := make([]string, len(r.members))
+	for i, m := range r.members {
+		names[i] = m.Name
+	}
+	return nil, unknown("agent", name, names)
+}
+
+func (c *Cluster) roster(ctx context.Context) (*roster, error) {
+	s, err := c.o.Session()
+	if err != nil {
+		return nil, err
+	}
+	r := &roster{}
+	bounded, cancel := context.WithTimeout(ctx, registryPatience)
+	defer cancel()
+	if r.leader, err = readLeader(bounded, s); err == nil {
+		r.members, err = readMembers(bounded, s)
+	}
+	if err != nil {
+		if bounded.Err() != nil && ctx.Err() == nil {
+			err = fmt.Errorf("%w within %s", registry.ErrUnanswered, registryPatience)
+		}
+		return nil, err
+	}
+	c.lastRoster.Store(r)
+	return r, nil
+}
+
+func readLeader(ctx context.Context, s registry.Session) (string, error) {
+	candidates, err := children(ctx, s, shard.ElectionPath)
+	if len(candidates) == 0 {
+		return "", err
+	}
+	const digits = 10
+	first := slices.MinFunc(candidates, func(a, b string) int {
+		return strings.Compare(a[max(0, len(a)-digits):], b[max(0, len(b)-digits):])
+	})
+	name, _, _ := strings.Cut(first, "~")
+	return registry.Unescape(name), nil
+}
+
+func readMembers(ctx context.Context, s registry.Session) ([]*shard.Member, error) {
+	parts, err := children(ctx, s, shard.AgentsPath)
+	if err != nil {
+		return nil, err
+	}
+	paths := make([]string, len(parts))
+	for i, part := range parts {
+		paths[i] = shard.AgentsPath + "/" + part
+	}
+	nodes, err := readAll[shard.Agent](ctx, s, paths)
+	if err != nil {
+		return nil, err
+	}
+	var members []*shard.Member
+	paths = paths[:0]
+	for i, node := range nodes {
+		if node != nil && node.Forgotten == 0 {
+			m := &shard.Member{Name: registry.Unescape(parts[i]), Node: node}
+			members, paths = append(members, m), append(paths, shard.SessionPath(m.Name, node.Session))
+		}
+	}
+	lives, err := readAll[shard.Live](ctx, s, paths)
+	for i, live := range lives {
+		members[i].Live = live
+	}
+	return members, err
+}
+
+// children is List for which a missing node has none.
+func children(ctx context.Context, s registry.Session, path string) ([]string, error) {
+	parts, err := s.List(ctx, path, false)
+	if errors.Is(err, registry.ErrNoNode) {
+		return nil, nil
+	}
+	return parts, err
+}
+
+// readAll gives nil for each node that is missing or damaged.
+func readAll[T shard.Content](ctx context.Context, s registry.Session, paths []string) ([]*T, error) {
+	found, err := registry.GetAll(ctx, s, paths, false)
+	nodes := make([]*T, len(found))
+	for i, f := range found {
+		if f.Exists {
+			nodes[i] = shard.Decode[T](f.Data)
+		}
+	}
+	return nodes, err
+}
+
+// reachable gives the agents to ask about the past. Without the registry they
+// are those last heard of, and the error says why the list may be short.
+func (c *Cluster) reachable(ctx context.Context) (*roster, error) {
+	r, err := c.roster(ctx)
+	if err != nil {
+		if r = c.lastRoster.Load(); r == nil {
+			r = &roster{}
+		}
+	}
+	if self := c.o.Agent; self != nil && r.member(self.Name) == nil {
+		r = &roster{leader: r.leader, members: append(slices.Clip(r.members), c.selfAsMember())}
+	}
+	return r, err
+}
+
+func (c *Cluster) selfAsMember() *shard.Member {
+	return &shard.Member{Name: c.o.Agent.Name, Node: &shard.Agent{Host: c.o.Agent.Host}, Live: &shard.Live{}}
+}
+
+type answer[T any] struct {
+	value T
+	err   error
+}
+
+// askAll puts one question to all members at once, and answers in their order.
+func askAll[T any](c *Cluster, members []*shard.Member, ask func(Peer) (T, error)) []answer[T] {
+	answers := make([]answer[T], len(members))
+	var asking sync.WaitGroup
+	for i, m := range members {
+		peer, err := c.peer(m)
+		if err != nil {
+			answers[i].err = err
+			continue
+		}
+		asking.Go(func() { answers[i].value, answers[i].err = ask(peer) })
+	}
+	asking.Wait()
+	return answers
+}
+
+// gather asks every agent, and names those that gave no answer.
+func gather[T any](ctx context.Context, c *Cluster, ask func(Peer) (T, error)) ([]T, []Absence) {
+	values, absent := []T{}, []Absence{}
+	r, err := c.reachable(ctx)
+	if err != nil {
+		absent = append(absent, Absence{Reason: err.Error()})
+	}
+	for i, a := range askAll(c, r.members, ask) {
+		if a.err != nil {
+			absent = append(absent, Absence{Agent: r.members[i].Name, Reason: a.err.Error()})
+		} else {
+			values = append(values, a.value)
+		}
+	}
+	return values, absent
+}

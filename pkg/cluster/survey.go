@@ -1,0 +1,211 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"ejd/pkg/job"
+	"ejd/pkg/shard"
+)
+
+// Status describes the cluster. The leader works it out from memory; when it
+// cannot be asked, this process does from the registry.
+func (c *Cluster) Status(ctx context.Context, q StatusQuery) (*Status, error) {
+	if q.Detail != "" && !slices.Contains([]Detail{WithShards, Summary, Outline}, q.Detail) {
+		return nil, Errorf(Invalid, "detail is %q; it must be %s, %s or %s", q.Detail, WithShards, Summary, Outline)
+	}
+	status, err := c.status(ctx, q)
+	if err != nil || q.Job == "" || len(status.Jobs) > 0 {
+		return status, err
+	}
+	return nil, c.unknownJob(ctx, q.Job)
+}
+
+func (c *Cluster) unknownJob(ctx context.Context, name string) error {
+	outline, err := c.status(ctx, StatusQuery{Detail: Outline})
+	if err != nil {
+		return err
+	}
+	return unknown("job", name, outline.JobNames())
+}
+
+// JobNames lists the jobs.
+func (s *Status) JobNames() []string {
+	names := make([]string, len(s.Jobs))
+	for i := range s.Jobs {
+		names[i] = s.Jobs[i].Name
+	}
+	return names
+}
+
+func (c *Cluster) status(ctx context.Context, q StatusQuery) (*Status, error) {
+	if self := c.o.Agent; self != nil {
+		report, err := self.Report(ctx, ReportQuery{})
+		if err != nil {
+			return nil, err
+		}
+		if report.CutOff != "" {
+			return c.ownStatus(ctx, q, report.CutOff)
+		}
+	}
+	// Even the leader asks the registry, so that it does not vouch for a cache that has just gone stale.
+	r, err := c.roster(ctx)
+	if err != nil && c.o.Agent != nil && ctx.Err() == nil {
+		return c.ownStatus(ctx, q, "cannot reach the registry: "+err.Error())
+	} else if err != nil {
+		return nil, err
+	}
+	silent := map[string]error{}
+	if leader := r.member(r.leader); c.isSelf(r.leader) {
+		if status, err := c.LeaderStatus(ctx, q); err == nil {
+			return status, nil
+		}
+	} else if leader != nil && leader.Live != nil && leader.Live.Peer != "" {
+		status, err := c.o.Dial(leader.Live.Peer).Status(ctx, q)
+		if err == nil {
+			return status, nil
+		}
+		if _, answered := errors.AsType[*Error](err); !answered {
+			silent[leader.Name] = err
+		}
+	}
+	s, err := c.o.Session()
+	if err != nil {
+		return nil, err
+	}
+	overview, err := c.o.Survey(ctx, s, q.Job)
+	if err != nil {
+		return nil, err
+	}
+	return c.describe(ctx, overview, q, silent)
+}
+
+// LeaderStatus is Status from this agent's memory. It is refused unless the agent leads.
+func (c *Cluster) LeaderStatus(ctx context.Context, q StatusQuery) (*Status, error) {
+	overview, leads := c.o.Agent.Overview(ctx, q.Job)
+	if !leads {
+		return nil, Errorf(Refused, "%s does not lead", c.o.Agent.Name)
+	}
+	return c.describe(ctx, overview, q, map[string]error{})
+}
+
+// describe adds to an overview what the agents, and failing them the records, say.
+func (c *Cluster) describe(ctx context.Context, overview *shard.Overview, q StatusQuery, silent map[string]error) (*Status, error) {
+	p := c.newPicture(overview, q)
+	p.silent = silent
+	ask := ReportQuery{Shards: q.Detail != Outline, Job: q.Job}
+	if ask.Shards {
+		ask.Changed = p.differing()
+	}
+	c.hear(ctx, p, ask)
+	if ask.Shards {
+		if err := c.readUnseen(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	return p.status(), nil
+}
+
+func (c *Cluster) hear(ctx context.Context, p *picture, ask ReportQuery) {
+	online := slices.DeleteFunc(slices.Clone(p.Members), func(m *shard.Member) bool { return m.Live == nil || p.silent[m.Name] != nil })
+	for i, a := range askAll(c, online, func(peer Peer) (*Report, error) { return peer.Report(ctx, ask) }) {
+		if a.err == nil {
+			p.add(online[i].Name, a.value)
+		} else if !errors.Is(a.err, errNoAddress) {
+			p.silent[online[i].Name] = a.err
+		}
+	}
+}
+
+// readUnseen reads from the registry the records that no agent has spoken for.
+func (c *Cluster) readUnseen(ctx context.Context, p *picture) error {
+	var places []place
+	var paths []string
+	for i := range p.Jobs {
+		view := &p.Jobs[i]
+		for _, key := range keysOf(view) {
+			if at := (place{view.Name, key}); p.sightings[at] == nil || p.sightings[at].Gen == 0 {
+				places, paths = append(places, at), append(paths, shard.RecordPath(view.Name, key))
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	s, err := c.o.Session()
+	if err != nil {
+		return err
+	}
+	records, err := readAll[shard.Record](ctx, s, paths)
+	for i, record := range records {
+		p.sightings[places[i]] = new(Sight(&shard.Holding{Job: places[i].job, Key: places[i].key, Record: record}))
+	}
+	return err
+}
+
+// keysOf lists a job's records. One that runs on every host may have one for each agent that offers it.
+func keysOf(view *shard.JobView) []shard.Key {
+	if view.Node == nil || view.Node.Retired != 0 {
+		return nil
+	}
+	if !view.Node.Spec.Shape.EveryHost {
+		return view.Node.Keys()
+	}
+	var keys []shard.Key
+	for _, owner := range view.Owners {
+		keys = append(keys, shard.HostKey(owner))
+	}
+	for _, offering := range view.Offerings {
+		for _, m := range offering.By {
+			keys = append(keys, shard.HostKey(m.Name))
+		}
+	}
+	if view.Node.Has(shard.GateKey) {
+		keys = append(keys, shard.GateKey)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// ownStatus is what an agent knows without the registry: its files, and the shards that it holds.
+func (c *Cluster) ownStatus(ctx context.Context, q StatusQuery, why string) (*Status, error) {
+	report, err := c.o.Agent.Report(ctx, ReportQuery{Shards: true, Job: q.Job})
+	if err != nil {
+		return nil, err
+	}
+	self := c.selfAsMember()
+	self.Node.Drained = report.Drained
+	p := c.newPicture(&shard.Overview{Members: []*shard.Member{self}}, q)
+	p.cutOff = why
+	p.add(self.Name, report)
+	for name, def := range p.files {
+		if q.Job == "" || q.Job == name {
+			p.Jobs = append(p.Jobs, p.ownView(def, self))
+		}
+	}
+	slices.SortFunc(p.Jobs, byName)
+	return p.status(), nil
+}
+
+func (p *picture) ownView(def *job.Job, self *shard.Member) shard.JobView {
+	view := shard.JobView{Name: def.Name, Node: nodeFor(def.Spec), Owners: make([]string, def.Spec.Shape.Shards)}
+	if def.Spec.Shape.EveryHost {
+		view.Owners[0] = self.Name
+	}
+	for index := range view.Owners {
+		if s := p.sightings[place{def.Name, shard.IndexKey(index)}]; s != nil && s.Owned {
+			view.Owners[index] = self.Name
+		}
+	}
+	return view
+}
+
+// nodeFor stands in for a job's node where there is only a file's word.
+func nodeFor(spec job.Spec) *shard.Job {
+	node := &shard.Job{Spec: spec}
+	if spec.Disabled {
+		node.Pauses = []shard.Pause{{Shard: shard.AllShards, ByFile: true}}
+	}
+	return node
+}
