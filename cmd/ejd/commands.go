@@ -15,6 +15,7 @@ func addCommands(root *cobra.Command) {
 	})
 	addGroup(root, "Look after the cluster:", []*cobra.Command{
 		// reload, drain, undrain, forget, doctor, dump, notify
+		newNotifyCommand(),
 	})
 	root.AddCommand(
 		newVersionCommand(),

@@ -14,37 +14,31 @@ import (
 
 // Config is one notifier. Exactly one of its kinds is set.
 type Config struct {
-	Webhook  string `mapstructure:"webhook"  yaml:"webhook,omitempty"`
-	Slack    string `mapstructure:"slack"    yaml:"slack,omitempty"`
-	DingTalk string `mapstructure:"dingtalk" yaml:"dingtalk,omitempty"`
+	Webhook  string `yaml:"webhook,omitempty"`
+	Slack    string `yaml:"slack,omitempty"`
+	DingTalk string `yaml:"dingtalk,omitempty"`
 	// Secret signs the requests to DingTalk.
-	Secret string `mapstructure:"secret" yaml:"secret,omitempty"`
-	WeCom  string `mapstructure:"wecom"  yaml:"wecom,omitempty"`
-	Email  *Email `mapstructure:"email"  yaml:"email,omitempty"`
+	Secret string `yaml:"secret,omitempty"`
+	WeCom  string `yaml:"wecom,omitempty"`
+	Email  *Email `yaml:"email,omitempty"`
 	// Command is one text for /bin/sh, or a program and its arguments.
-	Command List `mapstructure:"command" yaml:"command,omitempty"`
+	Command List `yaml:"command,omitempty"`
 }
 
 // Email is a mail server and the addresses to write to.
 type Email struct {
-	Server   string `mapstructure:"server"   yaml:"server"` // host:port
-	From     string `mapstructure:"from"     yaml:"from"`
-	To       List   `mapstructure:"to"       yaml:"to"`
-	Username string `mapstructure:"username" yaml:"username,omitempty"`
-	Password string `mapstructure:"password" yaml:"password,omitempty"`
+	Server   string `yaml:"server"` // host:port
+	From     string `yaml:"from"`
+	To       List   `yaml:"to"`
+	Username string `yaml:"username,omitempty"`
+	Password string `yaml:"password,omitempty"`
 	// TLS is starttls, implicit or none. The default is implicit on port 465, else starttls.
-	TLS    string `mapstructure:"tls"     yaml:"tls,omitempty"`
-	CAFile string `mapstructure:"ca_file" yaml:"ca_file,omitempty"`
+	TLS    string `yaml:"tls,omitempty"`
+	CAFile string `yaml:"ca_file,omitempty"`
 }
 
 // List is a setting that may be written as one text or as a list of them.
 type List []string
-
-// UnmarshalText reads one text as a list of one. It is never split.
-func (l *List) UnmarshalText(text []byte) error {
-	*l = List{string(text)}
-	return nil
-}
 
 const (
 	kindWebhook  = "webhook"
