@@ -88,7 +88,8 @@ func (s *Server) command() (*exec.Cmd, error) {
 		"-Dzookeeper.jmx.log4j.disable=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 	}
 	if !s.options.Benchmark {
-		args = append(args, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms32m", "-XX:-BytecodeVerificationRemote")
+		args = append(args, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms32m",
+			"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 	}
 	return exec.Command(java, append(args, "org.apache.zookeeper.server.quorum.QuorumPeerMain", s.path("zoo.cfg"))...), nil
 }

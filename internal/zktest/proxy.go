@@ -43,8 +43,11 @@ func NewProxy(tb testing.TB, target string) *Proxy {
 }
 
 // ListenProxy starts a proxy to target. The caller closes it.
-func ListenProxy(target string) (*Proxy, error) {
-	listener, err := net.Listen("tcp", loopback+":0")
+func ListenProxy(target string) (*Proxy, error) { return ListenProxyAt(loopback+":0", target) }
+
+// ListenProxyAt is ListenProxy on a chosen address.
+func ListenProxyAt(addr, target string) (*Proxy, error) {
+	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, err
 	}

@@ -25,8 +25,11 @@ const (
 	MaxSessionTimeout = time.Minute
 )
 
-// startPatience allows for a heavily loaded machine.
-const startPatience = 2 * time.Minute
+// These allow for a heavily loaded machine.
+const (
+	startPatience = 2 * time.Minute
+	askPatience   = 30 * time.Second
+)
 
 // Options changes a server from the default, which is made to start quickly.
 type Options struct {
@@ -136,6 +139,9 @@ func (s *Server) Erase() error {
 	return os.RemoveAll(s.path("data", "version-2"))
 }
 
+// PID is the id of the running process.
+func (s *Server) PID() int { return s.process.PID() }
+
 // Freeze stops the running process, with its connections open, until Thaw.
 func (s *Server) Freeze() { s.process.Signal(syscall.SIGSTOP) }
 
@@ -170,13 +176,14 @@ func (s *Server) failure(what string) error {
 
 // Mode is "standalone", "leader" or "follower", or empty if the server does not serve.
 func (s *Server) Mode() string {
-	mode, _ := s.field("srvr", "Mode: ")
+	// A server that is starting can accept a connection and never answer it.
+	mode, _ := s.field("srvr", "Mode: ", time.Second)
 	return mode
 }
 
 // Counter reads one figure of mntr, such as zk_packets_received or zk_watch_count.
 func (s *Server) Counter(name string) (int64, error) {
-	value, err := s.field("mntr", name+"\t")
+	value, err := s.field("mntr", name+"\t", askPatience)
 	if err != nil {
 		return 0, err
 	}
@@ -184,8 +191,10 @@ func (s *Server) Counter(name string) (int64, error) {
 }
 
 // Ask sends a four-letter word, and gives the answer.
-func (s *Server) Ask(word string) (string, error) {
-	deadline := time.Now().Add(5 * time.Second)
+func (s *Server) Ask(word string) (string, error) { return s.ask(word, askPatience) }
+
+func (s *Server) ask(word string, patience time.Duration) (string, error) {
+	deadline := time.Now().Add(patience)
 	conn, err := (&net.Dialer{Deadline: deadline}).Dial("tcp", s.Addr)
 	if err != nil {
 		return "", err
@@ -201,8 +210,8 @@ func (s *Server) Ask(word string) (string, error) {
 	return string(answer), err
 }
 
-func (s *Server) field(word, prefix string) (string, error) {
-	answer, err := s.Ask(word)
+func (s *Server) field(word, prefix string, patience time.Duration) (string, error) {
+	answer, err := s.ask(word, patience)
 	if err != nil {
 		return "", err
 	}

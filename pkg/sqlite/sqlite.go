@@ -71,22 +71,25 @@ func createPrivate(path string) error {
 }
 
 func address(path string, o Options) string {
-	synchronous := "synchronous(NORMAL)"
+	synchronous, locking := "NORMAL", "NORMAL"
 	if o.Durable {
-		synchronous = "synchronous(FULL)"
+		synchronous = "FULL"
 	}
+	if o.Exclusive {
+		locking = "EXCLUSIVE"
+	}
+	// The driver runs them in alphabetical order, and the locking mode has to be
+	// set before a pragma reads the file: hence "main." before those that do.
 	query := url.Values{
 		"_txlock": {"immediate"},
 		"_pragma": {
 			"busy_timeout(10000)",
-			synchronous,
-			"cache_size(-1024)", // KiB
-			"journal_size_limit(1048576)",
 			"foreign_keys(ON)",
+			"locking_mode(" + locking + ")",
+			"main.cache_size(-1024)", // KiB
+			"main.journal_size_limit(1048576)",
+			"main.synchronous(" + synchronous + ")",
 		},
-	}
-	if o.Exclusive {
-		query.Add("_pragma", "locking_mode(EXCLUSIVE)")
 	}
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
 }

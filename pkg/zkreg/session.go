@@ -71,6 +71,7 @@ func (s *session) open(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	context.AfterFunc(s.life, func() { _ = s.Close() })
 	online, _ := s.state()
 	select {
 	case <-online:
@@ -121,7 +122,8 @@ func (s *session) Close() error {
 		if socket != nil {
 			_ = socket.Close()
 		}
-		for range s.stopped { //nolint:revive // only its closing matters
+		for open := true; open; {
+			_, open = <-s.stopped
 		}
 	})
 	return nil
@@ -156,7 +158,7 @@ func (s *session) connect(h hello) (greeted, error) {
 	var err error
 	if h.resumes() {
 		// A server that says nothing must leave time to try another before the session expires.
-		g, err = s.dialer.keepTrying(s.life, h, max(s.Timeout()/4, time.Second))
+		g, err = s.dialer.keepTrying(s.life, h, min(max(s.Timeout()/4, time.Second), openPatience))
 	} else {
 		g, err = s.dialer.tryEach(s.life, h, openPatience)
 	}
