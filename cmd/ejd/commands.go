@@ -19,6 +19,7 @@ func addCommands(root *cobra.Command) {
 	})
 	root.AddCommand(
 		newVersionCommand(),
+		newWardenCommand(),
 	)
 }
 

@@ -2,10 +2,53 @@
 // every command's tree and keeps its output, and the agent's handle on it.
 package exec
 
-import "time"
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
 
 // Instant is a reading of CLOCK_BOOTTIME, which no clock step or suspension cheats.
 type Instant time.Duration
+
+// Now reads CLOCK_BOOTTIME.
+func Now() Instant {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // Every kernel that Go supports has this clock.
+	return Instant(now.Nano())
+}
+
+// Add returns the instant d later, or the last one that there is.
+func (i Instant) Add(d time.Duration) Instant {
+	if d > 0 && i > never-Instant(d) {
+		return never
+	}
+	return i + Instant(d)
+}
+
+const never Instant = 1<<63 - 1
+
+// Options say how to start a warden.
+type Options struct {
+	// Argv starts a process that calls Serve. Beginning it with /proc/self/exe
+	// keeps it working after the binary has been replaced on disk.
+	Argv     []string
+	StateDir string
+	// OutputDir holds long outputs. Without it they are cut to 16 KiB.
+	OutputDir string
+	// OnOrphan takes the warden's place once the agent has died and all trees are gone.
+	OnOrphan []string
+	// EchoOutput asks for Output events.
+	EchoOutput bool
+	// NoCgroups follows trees through /proc even where cgroups could be made.
+	NoCgroups bool
+}
+
+// Abilities say what a warden can enforce on this host.
+type Abilities struct {
+	Cgroups, Memory, CPU bool
+	Why                  string // the cause of whichever is false
+}
 
 // ID names one started command. The caller chooses it.
 type ID uint64
@@ -31,7 +74,7 @@ type Command struct {
 	MaxPause     time.Duration // killed once paused for this long. Zero: never
 	Memory       int64
 	CPU          float64
-	MaxOutput    int64
+	MaxOutput    int64 // zero: keep none
 }
 
 // User is who a command runs as.
@@ -54,6 +97,8 @@ const (
 	Lingering
 	// Ended: the whole tree is dead, or never was. It is the last event.
 	Ended
+	// Output: the command wrote Data. Only with Options.EchoOutput.
+	Output
 )
 
 // Event is news of one command.
@@ -62,6 +107,7 @@ type Event struct {
 	ID     ID
 	Detail string
 	Ending *Ending // with Ended
+	Data   []byte  // with Output
 }
 
 // How is the way in which a command came to its end.

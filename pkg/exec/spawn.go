@@ -1,0 +1,283 @@
+package exec
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// spawners is how many commands are forked at once: each fork waits for its exec.
+	spawners = 2
+	// When the queue has not moved for stuckAfter, as behind a dead network
+	// mount, one more spawner joins, up to maxSpawners.
+	stuckAfter  = time.Second
+	maxSpawners = 16
+)
+
+// spawnQueue holds the commands that are due.
+type spawnQueue struct {
+	mu      sync.Mutex
+	runs    []*run
+	workers int
+	moved   Instant
+}
+
+// launched is what a spawner hands back to the loop.
+type launched struct {
+	pid       int // 0: it did not start
+	started   time.Time
+	pipe      int
+	pipeInode uint64 // without cgroups
+	cgroup    *cgroup
+	result    *userFile
+	results   *userFile
+	failure   *Ending
+}
+
+// dispatch queues commands that are due, and reports whether any is left waiting for a spawner.
+func (l *loop) dispatch(due []*run, now Instant) (busy bool) {
+	q := &l.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.runs) == 0 {
+		q.moved = now
+	}
+	q.runs = append(q.runs, due...)
+	limit := spawners
+	if q.moved.Add(stuckAfter) < now {
+		limit, q.moved = min(q.workers+1, maxSpawners), now
+	}
+	waiting := len(q.runs)
+	for ; waiting > 0 && q.workers < limit; waiting-- {
+		q.workers++
+		go l.spawner()
+	}
+	return waiting > 0
+}
+
+// spawner ends when the queue is empty. The loop awaits it through the runs in spawning.
+func (l *loop) spawner() {
+	q := &l.queue
+	for {
+		q.mu.Lock()
+		if len(q.runs) == 0 {
+			q.runs = nil
+			q.workers--
+			q.mu.Unlock()
+			if l.bursting.Load() {
+				l.mail.wake()
+			}
+			return
+		}
+		r := q.runs[0]
+		q.runs, q.moved = q.runs[1:], Now()
+		q.mu.Unlock()
+
+		program, failure := findProgram(&r.Command)
+		if !r.gate.CompareAndSwap(gateOpen, int64(Now())) {
+			continue
+		}
+		result := launched{pipe: -1, failure: failure}
+		if failure == nil {
+			result.failure = l.launch(&r.Command, program, &result)
+		}
+		l.mail.post(func() { l.spawned(r, result) })
+		if !l.bursting.Load() { // In a burst the loop comes by every burstTick.
+			l.mail.wake()
+		}
+	}
+}
+
+// findProgram resolves Argv[0]. Touching the folder and the program before the
+// fork also means that a dead mount blocks this goroutine, and not the runtime.
+func findProgram(c *Command) (string, *Ending) {
+	var stat unix.Stat_t
+	if c.Dir != "" {
+		err := unix.Stat(c.Dir, &stat)
+		if err == nil && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+			err = unix.ENOTDIR
+		}
+		if err != nil {
+			return "", notExecuted(err, fmt.Sprintf("cannot enter the folder %s: %v", c.Dir, err))
+		}
+	}
+	if len(c.Argv) == 0 || c.Argv[0] == "" {
+		return "", notExecuted(unix.ENOENT, "the command is empty")
+	}
+	name := c.Argv[0]
+	look := func(path string) error {
+		if c.Dir != "" && !filepath.IsAbs(path) {
+			path = c.Dir + "/" + path
+		}
+		return unix.Stat(path, &stat)
+	}
+	if strings.Contains(name, "/") {
+		if err := look(name); err != nil {
+			return "", notExecuted(err, fmt.Sprintf("cannot run %s: %v", describeProgram(name), err))
+		}
+		return name, nil
+	}
+	search, unusable := "/usr/local/bin:/usr/bin:/bin", ""
+	for _, entry := range c.Env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			search = value
+		}
+	}
+	for folder := range strings.SplitSeq(search, ":") {
+		if folder == "" {
+			folder = "."
+		}
+		if path := folder + "/" + name; look(path) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			if stat.Mode&0o111 != 0 {
+				return path, nil
+			}
+			unusable = path
+		}
+	}
+	if unusable != "" {
+		return unusable, nil // Executing it gives the error to report.
+	}
+	return "", notExecuted(unix.ENOENT, describeProgram(name)+" was not found in the job's PATH")
+}
+
+// launch starts one command. What it acquires goes into got, for the loop to release.
+func (l *loop) launch(c *Command, program string, got *launched) *Ending {
+	unready := func(what string, err error) *Ending {
+		return notExecuted(nil, fmt.Sprintf("could not prepare %s: %v", what, err))
+	}
+	// If the warden is killed, the command stops at once; Sweep sees to its descendants.
+	sys := &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}
+	uid := l.uid
+	if u := c.User; u != nil {
+		if l.uid != 0 && u.UID != l.uid {
+			return notExecuted(nil, fmt.Sprintf("cannot run as user %d: only an agent that runs as root can change the user", u.UID))
+		}
+		uid = u.UID
+		sys.Credential = &syscall.Credential{Uid: u.UID, Gid: u.GID, Groups: u.Groups, NoSetGroups: l.uid != 0}
+	}
+
+	env, err := l.environment(c, uid, got)
+	if err != nil {
+		return unready("EJD_OUTPUT or EJD_RESULTS in "+l.scratch.path, err)
+	}
+	stdin := l.devNull
+	if c.Stdin != "" {
+		if stdin, err = inputFile(c.Stdin); err != nil {
+			return unready("standard input", err)
+		}
+		defer unix.Close(stdin)
+	}
+	stdout, err := l.outputPipe(c.User, got)
+	if err != nil {
+		return unready("the output pipe", err)
+	}
+	defer unix.Close(stdout)
+	if l.cgroups != nil {
+		if sys.CgroupFD, err = l.enterCgroup(c, got); err != nil {
+			return unready("its cgroup", err)
+		}
+		defer unix.Close(sys.CgroupFD)
+		sys.UseCgroupFD = true
+	}
+
+	// This is the last moment at which a start can be refused.
+	now := Now()
+	if now >= Instant(l.lease.Load()) {
+		return neverStarted(leaseLapsed)
+	}
+	got.started = time.Now()
+	got.pid, err = syscall.ForkExec(program, c.Argv, &syscall.ProcAttr{
+		Dir: c.Dir, Env: env, Sys: sys,
+		Files: []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stdout)},
+	})
+	if err != nil {
+		return execFailure(c, err)
+	}
+	l.ledger.write(got.pipe, ledgerEntry{Session: int64(got.pid), At: now, Pipe: got.pipeInode})
+	return nil
+}
+
+func (l *loop) environment(c *Command, uid uint32, got *launched) (env []string, err error) {
+	if got.result, err = l.scratch.takeOutput(c.User, uid); err != nil {
+		return nil, err
+	}
+	env = slices.DeleteFunc(c.Env, func(entry string) bool {
+		return strings.HasPrefix(entry, "EJD_OUTPUT=") || strings.HasPrefix(entry, "EJD_RESULTS=")
+	})
+	env = append(env, "EJD_OUTPUT="+l.scratch.pathOf(got.result))
+	if len(c.Results) > 0 {
+		if got.results, err = l.scratch.create(c.User, 0o400, c.Results); err != nil {
+			return nil, err
+		}
+		env = append(env, "EJD_RESULTS="+l.scratch.pathOf(got.results))
+	}
+	return env, nil
+}
+
+// inputFile holds a command's input, of any size, with nobody needed to feed it.
+func inputFile(text string) (int, error) {
+	fd, err := unix.MemfdCreate("stdin", unix.MFD_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	if err = writeAll(fd, []byte(text)); err == nil {
+		_, err = unix.Seek(fd, 0, 0)
+	}
+	if err != nil {
+		unix.Close(fd)
+	}
+	return fd, err
+}
+
+// outputPipe returns the command's end. It is made only now, in microseconds,
+// because every fork would have to copy a pipe that was made ahead.
+func (l *loop) outputPipe(owner *User, got *launched) (int, error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return -1, err
+	}
+	got.pipe = ends[0]
+	_, err := unix.FcntlInt(uintptr(got.pipe), unix.F_SETFL, unix.O_NONBLOCK)
+	if err == nil && owner != nil {
+		// Otherwise the command could not open /dev/stdout or /dev/stderr.
+		err = unix.Fchown(got.pipe, int(owner.UID), int(owner.GID))
+	}
+	if err == nil && l.cgroups == nil {
+		var stat unix.Stat_t
+		err = unix.Fstat(got.pipe, &stat)
+		got.pipeInode = stat.Ino
+	}
+	if err != nil {
+		unix.Close(ends[1])
+	}
+	return ends[1], err
+}
+
+// enterCgroup returns the descriptor of an empty cgroup that has the command's limits.
+func (l *loop) enterCgroup(c *Command, got *launched) (fd int, err error) {
+	for {
+		if got.cgroup, err = l.cgroups.take(); err != nil {
+			return -1, err
+		}
+		fd, err = unix.Openat(l.cgroups.dir, got.cgroup.name, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if !errors.Is(err, os.ErrNotExist) { // Somebody may have removed a spare one.
+			break
+		}
+	}
+	if err != nil {
+		return -1, err
+	}
+	if err = got.cgroup.limit(c); err != nil {
+		unix.Close(fd)
+	}
+	return fd, err
+}
