@@ -81,7 +81,7 @@ func (l *loop) takeCensus() *census {
 			}
 		}
 		if len(s.suspects) == 0 && !s.forking {
-			signalEach(tree, unix.SIGKILL) // Its run has ended.
+			killEach(tree) // Its run has ended.
 		}
 		c.strays = append(c.strays, s)
 	}

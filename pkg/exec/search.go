@@ -51,7 +51,7 @@ func (s *search) kill() bool {
 			s.sessions[p.session] = true
 		}
 	}
-	alive := err != nil
+	var doomed []process
 	for _, top := range everyone {
 		if !s.sessions[top.session] {
 			continue
@@ -59,9 +59,10 @@ func (s *search) kill() bool {
 		for _, p := range all.take(top) {
 			if p.session != own && !p.dead() {
 				s.sessions[p.session] = true
-				alive = unix.Kill(p.pid, unix.SIGKILL) == nil || alive
+				doomed = append(doomed, p)
 			}
 		}
 	}
-	return alive
+	killEach(doomed)
+	return len(doomed) > 0 || err != nil
 }

@@ -63,12 +63,11 @@ func (l *loop) inspect(r *run, now Instant) {
 	case r.want == unix.SIGKILL && r.cgroup != nil:
 		settled = r.cgroup.set("cgroup.kill", "1") == nil && settled
 	case r.want == unix.SIGKILL:
-		// Children go first: a parent's death can wake its stopped children.
-		signalEach(t.members, unix.SIGKILL)
+		killEach(t.members)
 		settled = false
 	case r.paused() && r.cgroup == nil:
 		moving := slices.DeleteFunc(slices.Clone(t.members), process.stopped)
-		signalEach(moving, unix.SIGSTOP)
+		stopEach(moving)
 		settled = len(moving) == 0 && !t.unsure
 	case r.want == unix.SIGTERM && !r.terminated:
 		r.terminated, r.killAt = true, now.Add(r.KillGrace)
@@ -118,6 +117,20 @@ func signalEach(processes []process, signal unix.Signal) {
 	for _, p := range processes {
 		_ = unix.Kill(p.pid, signal)
 	}
+}
+
+// stopEach stops processes that are listed children first. Parents go first, so that none sees its child stop.
+func stopEach(processes []process) {
+	for _, p := range slices.Backward(processes) {
+		_ = unix.Kill(p.pid, unix.SIGSTOP)
+	}
+}
+
+// killEach stops all before it kills any, so that no shell goes on to its next
+// command. Children die first, since a parent's death can wake stopped ones.
+func killEach(processes []process) {
+	stopEach(processes)
+	signalEach(processes, unix.SIGKILL)
 }
 
 // freeze stops a tree. Without a cgroup it stops the group, and inspect then finds the rest.
