@@ -10,7 +10,7 @@ import (
 
 // readsInFlight hides a network's round trip, yet keeps a heartbeat's wait
 // behind the reads short.
-const readsInFlight = 128
+const readsInFlight = 256
 
 // Found is what GetAll learnt of one path.
 type Found struct {

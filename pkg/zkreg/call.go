@@ -22,6 +22,8 @@ func (s *session) call(ctx context.Context, request func() error) error {
 	if err := s.interrupted(ctx); err != nil {
 		return err
 	}
+	s.calls.Add(1)
+	defer s.calls.Add(-1)
 	online, timeout := s.state()
 	limit := time.NewTimer(timeout)
 	defer limit.Stop()

@@ -34,7 +34,7 @@ func (r *resolver) lookup(_ context.Context, host string) ([]netip.Addr, error) 
 	return nil, &net.DNSError{Name: host, Err: "no such host", IsNotFound: true}
 }
 
-func named(host, addr string) string { return host + addr[strings.Index(addr, ":"):] }
+func named(host, addr string) string { return host + strings.TrimPrefix(addr, "127.0.0.1") }
 
 // impostor answers every connection with the same bytes.
 func impostor(t *testing.T, answer string) string {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -26,12 +27,13 @@ type dialer struct {
 	options Options
 	servers []string
 	next    int
+	calls   *atomic.Int32
 }
 
-func newDialer(o Options) *dialer {
+func newDialer(o Options, calls *atomic.Int32) *dialer {
 	servers := zk.FormatServers(o.Servers)
 	rand.Shuffle(len(servers), func(i, j int) { servers[i], servers[j] = servers[j], servers[i] })
-	return &dialer{options: o, servers: servers}
+	return &dialer{options: o, servers: servers, calls: calls}
 }
 
 // tryEach gives each server one try, and the one that served last its turn last.
@@ -102,8 +104,12 @@ func (d *dialer) lookup(ctx context.Context, host string) ([]netip.Addr, error) 
 
 func (d *dialer) dial(ctx context.Context, host, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialPatience}).DialContext(ctx, "tcp", address)
-	if err != nil || d.options.TLS == nil {
-		return conn, err
+	if err != nil {
+		return nil, err
+	}
+	conn = &gatherer{Conn: conn, calls: d.calls}
+	if d.options.TLS == nil {
+		return conn, nil
 	}
 	config := d.options.TLS.Clone()
 	if config.ServerName == "" {

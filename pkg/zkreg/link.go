@@ -7,11 +7,18 @@ import (
 	"net"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// linkBuffer is the size of the read buffer, and the most that is kept of a write buffer.
-const linkBuffer = 32 << 10
+const (
+	// linkBuffer is the size of the read buffer, and the most that is kept of a write buffer.
+	linkBuffer = 32 << 10
+	// A server sends its answers one by one. While a crowd of calls waits, they
+	// are left to gather, so that one wake-up and one read serve many.
+	crowd      = 64
+	gatherTime = time.Millisecond
+)
 
 // link is the connection that the library is given. Its first Write, the
 // library's hello, finds a server. After that it buffers both ways: the library
@@ -20,8 +27,9 @@ type link struct {
 	net.Conn // nil until a server has answered
 	connect  func(hello) (greeted, error)
 
+	// The library reads from one goroutine at a time.
 	reader       io.Reader
-	readDeadline time.Time // the library reads from one goroutine at a time
+	readDeadline time.Time
 
 	mu      sync.Mutex
 	unsent  []byte
@@ -88,7 +96,7 @@ func (l *link) send() {
 
 func (l *link) Read(p []byte) (int, error) { return l.reader.Read(p) }
 
-// socketReader sets the deadline only for the reads that reach the socket.
+// socketReader serves the reads that the buffer cannot, and only they set a deadline.
 type socketReader struct{ link *link }
 
 func (r socketReader) Read(p []byte) (int, error) {
@@ -116,4 +124,20 @@ func (l *link) Close() error {
 		l.sender.Wait()
 	})
 	return nil
+}
+
+// gatherer is a socket that saves wake-ups. It lies beneath TLS, which reads one answer at a time.
+type gatherer struct {
+	net.Conn
+	calls   *atomic.Int32 // under way
+	drained bool          // the last read emptied the socket
+}
+
+func (g *gatherer) Read(p []byte) (int, error) {
+	if g.drained && g.calls.Load() >= crowd {
+		time.Sleep(gatherTime)
+	}
+	n, err := g.Conn.Read(p)
+	g.drained = n < len(p)
+	return n, err
 }

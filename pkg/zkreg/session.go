@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -34,7 +35,8 @@ type session struct {
 	dialer  *dialer
 	watches watches
 	conn    *zk.Conn
-	link    *link // the latest; only the library's own goroutine touches it
+	calls   atomic.Int32 // under way
+	link    *link        // the latest; only the library's own goroutine touches it
 
 	life    context.Context // its cause says why the session ended
 	end     context.CancelCauseFunc
@@ -52,9 +54,10 @@ type session struct {
 func newSession(o Options, root string, notify func(registry.Event)) *session {
 	s := &session{
 		id: registry.NewSessionID(), root: root, acl: zk.WorldACL(zk.PermAll),
-		logger: o.Logger, notify: notify, dialer: newDialer(o),
+		logger: o.Logger, notify: notify,
 		watches: watches{table: map[registry.Event]watch{}}, online: make(chan struct{}),
 	}
+	s.dialer = newDialer(o, &s.calls)
 	if o.Password != "" {
 		s.acl = zk.DigestACL(zk.PermAll, digestUser, o.Password)
 	}
