@@ -47,7 +47,7 @@ func startChild(ctx context.Context, o Options) (*child, error) {
 	cmd.ExtraFiles = []*os.File{theirs, lock}
 	// In its own session it gets nothing that is sent to the agent's terminal or group.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = startUnmasked(cmd)
+	err = startWarden(cmd)
 	theirs.Close()
 	if err != nil {
 		unix.Close(pair[0])
@@ -64,11 +64,13 @@ func shownArgv(argv []string) []string {
 	return argv
 }
 
-// startUnmasked starts cmd with no signal blocked, whatever the agent
-// inherited: the warden hands its mask on to every command.
-func startUnmasked(cmd *osexec.Cmd) error {
+// startWarden starts cmd with a lax timer slack, and with no signal blocked,
+// whatever the agent inherited: the warden hands its mask on to every command.
+func startWarden(cmd *osexec.Cmd) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	setSlack(laxSlack)
+	defer setSlack(0)
 	var none, before unix.Sigset_t
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &none, &before); err != nil {
 		return err

@@ -1,5 +1,11 @@
 // Package exec is the warden, the process that starts, pauses, stops and reaps
 // every command's tree and keeps its output, and the agent's handle on it.
+//
+// A command goes from the handle (handle.go) over a socket (protocol.go) to the
+// warden's loop (loop.go, requests.go), which takes it through its life (run.go).
+// A spawner forks it (spawn.go), and tree.go sees every process of it dead, by
+// its cgroup or else by a census of /proc. sweep.go clears up after a warden
+// that was killed.
 package exec
 
 import (

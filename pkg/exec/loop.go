@@ -242,10 +242,10 @@ func (l *loop) reap() {
 
 // tidy gives back memory after work, and later the pools. An idle warden then sleeps until it is spoken to.
 func (l *loop) tidy(now Instant) {
-	if l.cgroups != nil {
-		l.cgroups.spare.trim(now)
-	}
 	pooling := l.scratch.spare.trim(now)
+	if l.cgroups != nil && l.cgroups.spare.trim(now) {
+		pooling = true
+	}
 	if now < l.tidyAt {
 		return
 	}

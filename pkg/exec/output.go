@@ -124,6 +124,9 @@ func (s *spooler) copy(first []byte) {
 			break
 		}
 	}
+	if s.unechoed > 0 {
+		s.send(nil)
+	}
 	shared.mu.Lock()
 	remark := r.output.seal(r.ending)
 	shared.mu.Unlock()
@@ -159,6 +162,11 @@ func (s *spooler) keep(data []byte) {
 		s.unechoed += int64(len(data))
 		return
 	}
+	s.send(data)
+}
+
+// send echoes data, after a marker for what the agent was too slow to be sent.
+func (s *spooler) send(data []byte) {
 	var echo []byte
 	if s.unechoed > 0 {
 		echo, s.unechoed = marker(s.unechoed), 0

@@ -224,9 +224,14 @@ func TestRunningCommandsCostNoThreads(t *testing.T) {
 func TestLimitsAreEnforcedOrSaidNotToBe(t *testing.T) {
 	eachWay(t, func(t *testing.T, o Options) {
 		r := open(t, o)
-		c := r.shell(1, `head -c 64m /dev/zero | tail -c 64m >/dev/null`)
+		c := r.shell(1, `cat "$1"/*/cpu.max 2>/dev/null; dd if=/dev/zero of=/dev/null bs=64M count=1`)
+		c.Argv = append(c.Argv, "sh", r.estate().Cgroup)
 		c.Memory, c.CPU = 16<<20, 0.5
-		if e := r.run(c); r.Abilities().Memory {
+		e := r.run(c)
+		if able := r.Abilities(); able.CPU != strings.Contains(string(e.Output), "50000 100000") {
+			t.Errorf("with %+v, cpu.max is %q", able, e.Output)
+		}
+		if r.Abilities().Memory {
 			wantEnding(t, e, Exited, 137, "memory limit of 16 MiB")
 		} else {
 			wantEnding(t, e, Exited, 0, "limits were not enforced")

@@ -1,10 +1,10 @@
 package exec
 
 import (
+	"maps"
+	"os"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // search finds the trees of a killed warden that had no cgroups.
@@ -29,36 +29,33 @@ func newSearch(scratch string) *search {
 	return s
 }
 
-// betrays reports whether a process shows by itself that it is from a command.
+// betrays reports whether a process carries a command's environment or output pipe.
 func (s *search) betrays(p process) bool {
-	if at, ok := s.started[p.session]; ok && p.bornSince(at) && p.born < s.latest.Add(ledgerTrust) {
-		return true
-	}
 	return strings.HasPrefix(outputVariable(p.pid), s.scratch) ||
 		p.bornSince(s.earliest) && slices.ContainsFunc(pipesOf(p.pid), func(inode uint64) bool { return s.pipes[inode] })
 }
 
-// kill sends SIGKILL to those processes, their sessions and their descendants, and reports whether there were any.
+// kill sends SIGKILL to the commands' sessions, to the processes that betray
+// themselves and to the descendants of both, and reports whether there were any.
 func (s *search) kill() bool {
 	all, err := readFamily()
-	own, _ := unix.Getsid(0)
-	var everyone []process
-	for _, children := range all {
-		everyone = append(everyone, children...)
-	}
+	everyone := slices.Concat(slices.Collect(maps.Values(all))...)
 	for _, p := range everyone {
-		if !s.sessions[p.session] && p.session != own && p.session != 0 && s.betrays(p) {
+		if at, ok := s.started[p.session]; ok && p.bornSince(at) && p.born < s.latest.Add(ledgerTrust) {
 			s.sessions[p.session] = true
 		}
 	}
 	var doomed []process
 	for _, top := range everyone {
-		if !s.sessions[top.session] {
+		if !s.sessions[top.session] && !s.betrays(top) {
 			continue
 		}
 		for _, p := range all.take(top) {
-			if p.session != own && !p.dead() {
+			// Only its leader condemns a session: somebody may be reading a command's pipe from a terminal.
+			if p.pid == p.session {
 				s.sessions[p.session] = true
+			}
+			if !p.dead() && p.pid != os.Getpid() {
 				doomed = append(doomed, p)
 			}
 		}

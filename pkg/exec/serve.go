@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	osexec "os/exec"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -56,9 +55,10 @@ func onMainThread(f func()) {
 }
 
 func serve() error {
-	// Catching signals, unlike ignoring them, leaves commands the default actions.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM,
-		unix.SIGPIPE, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT)
+	setSlack(usualSlack)
+	if err := arrangeSignals(); err != nil {
+		return err
+	}
 	l, err := newLoop()
 	if err != nil {
 		return err

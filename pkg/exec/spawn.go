@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -66,6 +67,9 @@ func (l *loop) dispatch(due []*run, now Instant) (busy bool) {
 
 // spawner ends when the queue is empty. The loop awaits it through the runs in spawning.
 func (l *loop) spawner() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	setSlack(usualSlack) // Commands inherit it.
 	q := &l.queue
 	for {
 		q.mu.Lock()
