@@ -25,7 +25,7 @@ func (s *Server) configure(id int, members string) error {
 		return err
 	}
 	config := fmt.Sprintf(`tickTime=100
-initLimit=300
+initLimit=100
 syncLimit=50
 minSessionTimeout=%d
 maxSessionTimeout=%d

@@ -53,12 +53,15 @@ func (e *Ensemble) configure() error {
 			return err
 		}
 	}
+	// A follower tries for 5 s to reach a new leader's port, but not once a proxy
+	// has accepted the connection. So the proxy tries in its place.
+	patience := [2]time.Duration{5 * time.Second, 0}
 	for i, from := range e.Servers {
 		members := ""
 		for j, to := range e.Servers {
 			addrs := listens[j]
 			for k := 0; from != to && k < len(addrs); k++ {
-				proxy, err := ListenProxy(addrs[k])
+				proxy, err := listenProxy(loopback+":0", addrs[k], patience[k])
 				if err != nil {
 					return err
 				}

@@ -14,9 +14,10 @@ type Proxy struct {
 	// Addr is the host:port to connect to.
 	Addr string
 
-	target  string
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	target   string
+	patience time.Duration // for the target to begin listening
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 
 	mu      sync.Mutex
 	fault   fault
@@ -46,7 +47,9 @@ func NewProxy(tb testing.TB, target string) *Proxy {
 func ListenProxy(target string) (*Proxy, error) { return ListenProxyAt(loopback+":0", target) }
 
 // ListenProxyAt is ListenProxy on a chosen address.
-func ListenProxyAt(addr, target string) (*Proxy, error) {
+func ListenProxyAt(addr, target string) (*Proxy, error) { return listenProxy(addr, target, 0) }
+
+func listenProxy(addr, target string, patience time.Duration) (*Proxy, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, err
@@ -54,7 +57,7 @@ func ListenProxyAt(addr, target string) (*Proxy, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	p := &Proxy{
-		Addr: listener.Addr().String(), target: target, stop: stop,
+		Addr: listener.Addr().String(), target: target, patience: patience, stop: stop,
 		changed: make(chan struct{}), open: map[net.Conn]context.CancelFunc{},
 	}
 	p.workers.Go(func() {
@@ -139,7 +142,7 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 	if p.await(ctx, flowing).cut {
 		return
 	}
-	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
+	server, err := p.dial(ctx)
 	if err != nil {
 		return
 	}
@@ -147,6 +150,15 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 	p.workers.Go(func() { p.forward(ctx, hangUp, client, server, false) })
 	p.workers.Go(func() { p.forward(ctx, hangUp, server, client, true) })
 	<-ctx.Done()
+}
+
+func (p *Proxy) dial(ctx context.Context) (net.Conn, error) {
+	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
+		if err == nil || ctx.Err() != nil || time.Since(began) >= p.patience {
+			return conn, err
+		}
+	}
 }
 
 func (p *Proxy) forward(ctx context.Context, hangUp func(), from, to net.Conn, replies bool) {
