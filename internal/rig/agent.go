@@ -2,7 +2,10 @@ package rig
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,6 +88,9 @@ func (a *Agent) SetClock(offset time.Duration) {
 // Command prepares a run of ejd with this agent's configuration, as its user.
 func (a *Agent) Command(args ...string) *exec.Cmd { return a.command(nil, args) }
 
+// Wrapped is Command, inside the agent's Wrap.
+func (a *Agent) Wrapped(args ...string) *exec.Cmd { return a.command(a.Wrap, args) }
+
 func (a *Agent) command(wrap, args []string) *exec.Cmd {
 	argv := slices.Concat(wrap, []string{a.c.Binary, "--config", a.ConfigFile}, args)
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -104,7 +110,7 @@ func (a *Agent) Start() {
 	log, err := os.OpenFile(filepath.Join(a.Dir, "log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	Check(t, err)
 	defer log.Close()
-	cmd := a.command(a.Wrap, []string{"agent"})
+	cmd := a.Wrapped("agent")
 	cmd.Stdout, cmd.Stderr = log, log
 	Check(t, cmd.Start())
 	exited := make(chan struct{})
@@ -210,4 +216,13 @@ func (a *Agent) Log() string {
 func (a *Agent) WaitLog(text string) {
 	a.c.t.Helper()
 	Wait(a.c.t, fmt.Sprintf("%q in %s's log", text, a.Name), func() bool { return strings.Contains(a.Log(), text) })
+}
+
+// Answers says whether the agent serves its control socket.
+func (a *Agent) Answers() bool {
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(a.StateDir, "ejd.sock"))
+	}}
+	answer, err := (&http.Client{Transport: transport, Timeout: time.Second}).Get("http://ejd/healthz")
+	return err == nil && answer.Body.Close() == nil
 }

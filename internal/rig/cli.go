@@ -165,3 +165,18 @@ func (a *Agent) WaitOnline() {
 		return s.Agent(a.Name).Online && s.Leader != ""
 	})
 }
+
+// WaitJob waits for a status of one job that done accepts.
+func (a *Agent) WaitJob(job, what string, done func(JobStatus) bool) JobStatus {
+	a.c.t.Helper()
+	return waitJSON(a, job+": "+what, []string{"status", job}, func(s Status) bool { return done(s.Job(job)) }).Job(job)
+}
+
+// WaitOwners waits until all shards of a job are assigned, and to n agents in all.
+func (a *Agent) WaitOwners(job string, n int) []string {
+	a.c.t.Helper()
+	return a.WaitJob(job, fmt.Sprintf("%d owners", n), func(j JobStatus) bool {
+		owners := slices.Compact(slices.Sorted(slices.Values(j.Owners())))
+		return len(owners) == n && owners[0] != ""
+	}).Owners()
+}

@@ -86,3 +86,14 @@ func runningFrom(dir string) []int {
 	}
 	return pids
 }
+
+// DiskUsage adds up the files below dir, which may change meanwhile.
+func DiskUsage(dir string) (size int64, files int) {
+	_ = filepath.Walk(dir, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() {
+			size, files = size+info.Size(), files+1
+		}
+		return nil
+	})
+	return size, files
+}

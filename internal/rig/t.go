@@ -81,6 +81,16 @@ func Run(body func(T)) bool {
 	return !p.Failed()
 }
 
+// Part calls body as if it were a subtest of t, and says whether it passed.
+func Part(t T, body func(T)) bool {
+	p := &program{}
+	cleanUp := sync.OnceFunc(p.cleanUp)
+	t.Cleanup(cleanUp)
+	<-aside(func() { body(p) })
+	cleanUp()
+	return !p.Failed()
+}
+
 // aside calls f on a goroutine of its own, which Fatalf is free to end.
 func aside(f func()) <-chan struct{} {
 	done := make(chan struct{})
