@@ -1,0 +1,361 @@
+package shard
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"ejd/pkg/job"
+	"ejd/pkg/registry"
+)
+
+const (
+	// retireGrace lets a file be replaced without its job starting afresh.
+	retireGrace = time.Second
+	// tombstoneLife is how long a stale host is kept from bringing a removed job back.
+	tombstoneLife = 30 * 24 * time.Hour
+	maxSeen       = 64
+	// recordsPerChange keeps the making of a large job's records within one batch.
+	recordsPerChange = 500
+)
+
+// lifecycle is the leader's dealings with one job's node: making it, activating
+// new versions, changing generations, and retiring it.
+type lifecycle struct {
+	l    *leader
+	name string
+	path string
+	task *task
+
+	node     *Job // as last read
+	loaded   bool
+	current  bool // node is what the registry has now
+	deferred bool // it waits for the survey
+	writing  bool
+	counted  struct{ jobs, shards int }
+
+	unoffered Time  // since when nobody has offered it
+	reread    int64 // the generation whose records were read afresh after its sealing
+	owned     bool  // whether the last plan gave it any owner
+}
+
+func (l *leader) job(name string) {
+	if l.jobs[name] == nil {
+		c := &lifecycle{l: l, name: name, path: JobPath(name)}
+		c.task = l.m.agenda.task(rankLifecycle, c.run)
+		l.jobs[name] = c
+	}
+}
+
+func (c *lifecycle) submit(kind NoticeKind, text string, writes ...write) {
+	c.writing = true
+	c.l.submit(Notice{Kind: kind, Job: c.name, Text: text}, func() {
+		c.writing = false
+		c.task.wake()
+	}, writes...)
+}
+
+func (c *lifecycle) run() {
+	l := c.l
+	c.current, c.deferred = false, !l.surveyed
+	if c.deferred || c.writing {
+		return
+	}
+	e := l.m.view.get(c.path, watched, c.task)
+	if !e.fresh {
+		return
+	}
+	now, node, offerings := l.m.registryNow(), content[Job](e), l.survey.offerings(c.name)
+	if c.node != nil && (node == nil || node.Rev < c.node.Rev) {
+		c.submit(Repaired, "restored the job's node from memory", restoration(c.path, e, c.node, now))
+		return
+	}
+	c.observe(node)
+	c.task.wakeAt(0)
+	delete(l.refusals, c.name)
+	switch {
+	case node == nil:
+		c.create(e, offerings, now)
+	case c.activate(e, offerings, now):
+	case !node.Ready:
+		c.build(e, now)
+	case node.Retired != 0:
+		c.expire(e, offerings, now)
+	case c.retire(e, offerings, now):
+	case node.Seal != nil:
+		c.turn(e, now)
+	}
+}
+
+// observe notes the node, and has the plan made again if the change bears on it.
+func (c *lifecycle) observe(node *Job) {
+	l, was := c.l, c.node
+	if !c.loaded || (was == nil) != (node == nil) || (node != nil && !samePlan(was, node)) {
+		l.stale = true
+	}
+	if l.stale {
+		l.assigning.wake()
+	}
+	c.node, c.loaded, c.current = node, true, true
+	if node == nil || node.Retired != 0 {
+		c.count(0, 0)
+	} else {
+		c.count(1, node.Spec.Shape.Shards)
+	}
+}
+
+func samePlan(a, b *Job) bool {
+	return a == b || (a.Gen == b.Gen && a.Version == b.Version && a.Retired == b.Retired &&
+		(a.Seal == nil) == (b.Seal == nil) && reflect.DeepEqual(a.Pauses, b.Pauses))
+}
+
+func (c *lifecycle) count(jobs, shards int) {
+	c.l.active += jobs - c.counted.jobs
+	c.l.shards += shards - c.counted.shards
+	c.counted.jobs, c.counted.shards = jobs, shards
+}
+
+// fits counts the job at the given size, unless that would pass a limit.
+func (c *lifecycle) fits(shards int) bool {
+	l := c.l
+	switch {
+	case l.active-c.counted.jobs >= job.MaxJobs:
+		l.refusals[c.name] = fmt.Sprintf("job %s is not running: a namespace may have at most %d jobs", c.name, job.MaxJobs)
+	case shards > c.counted.shards && l.shards-c.counted.shards+shards > MaxTotalShards:
+		l.refusals[c.name] = fmt.Sprintf("job %s cannot have %d shards: a namespace may have at most %d in all", c.name, shards, MaxTotalShards)
+	default:
+		c.count(1, max(shards, c.counted.shards))
+		return true
+	}
+	return false
+}
+
+// novel gives, of the versions that online agents offer and seen lacks, the one
+// that most of them offer.
+func novel(offerings []Offering, seen []string) (offer *Offer, versions []string) {
+	votes := map[string]int{}
+	for _, o := range offerings {
+		if o.Doubtful || slices.Contains(seen, o.Version) {
+			continue
+		}
+		for _, member := range o.By {
+			if member.Live != nil {
+				votes[o.Version]++
+			}
+		}
+		if votes[o.Version] > 0 && (offer == nil || votes[o.Version] > votes[offer.Version]) {
+			offer = o.Offer
+		}
+	}
+	if offer == nil {
+		return nil, nil
+	}
+	return offer, slices.Sorted(maps.Keys(votes))
+}
+
+func (c *lifecycle) create(e *entry, offerings []Offering, now Time) {
+	m := c.l.m
+	offer, versions := novel(offerings, nil)
+	// After a wipe, agents get time to put back the jobs that they remember.
+	if hold := m.holdLeft(m.presence.rebuilt.Add(m.timeout)); hold > 0 {
+		c.task.wakeAt(m.now + hold)
+		return
+	}
+	switch {
+	case offer != nil && c.fits(offer.Spec.Shape.Shards):
+		node := newJob(offer, now)
+		node.Seen = versions
+		keys := node.Keys()
+		// Under a damaged node there may be records, and claims in them.
+		node.Ready = !e.exists && len(keys) <= recordsPerChange
+		writes := []write{put(c.path, e, node)}
+		if node.Ready {
+			writes = append(writes, c.newRecords(node, keys, now)...)
+		}
+		c.submit(Info, "", writes...)
+	case len(offerings) > 0:
+	case e.exists:
+		c.submit(Repaired, "retired a damaged job that no agent offers", put(c.path, e, &Job{Rev: int64(now), Gen: int64(now), Retired: now, Spec: job.Spec{Shape: job.Shape{Shards: 1}}}))
+	default:
+		c.task.end()
+		delete(c.l.jobs, c.name)
+	}
+}
+
+func (c *lifecycle) newRecords(node *Job, keys []Key, now Time) (writes []write) {
+	record := &Record{Rev: int64(now), Gen: node.Gen, Cursor: node.Since, Trigger: node.SinceTrigger}
+	for _, key := range keys {
+		writes = append(writes, put(RecordPath(c.name, key), nil, record))
+	}
+	return writes
+}
+
+// activate makes active a version that is new to the cluster.
+func (c *lifecycle) activate(e *entry, offerings []Offering, now Time) bool {
+	offer, versions := novel(offerings, c.node.Seen)
+	if offer == nil || !c.fits(offer.Spec.Shape.Shards) {
+		return false
+	}
+	node := c.node.Edit(now)
+	for _, version := range versions {
+		node.see(version)
+	}
+	node.Propose(offer, now)
+	c.submit(Info, "a new version is active", put(c.path, e, c.trimSeen(node, offerings)))
+	return true
+}
+
+// trimSeen forgets old versions, but none that an agent still offers, which would
+// then be taken for new.
+func (c *lifecycle) trimSeen(node *Job, offerings []Offering) *Job {
+	surplus := len(node.Seen) - maxSeen
+	node.Seen = slices.DeleteFunc(node.Seen, func(version string) bool {
+		surplus--
+		return surplus >= 0 && !slices.ContainsFunc(offerings, func(o Offering) bool { return o.Version == version })
+	})
+	return node
+}
+
+// build makes the records that the generation needs, and deletes those that it does not.
+func (c *lifecycle) build(e *entry, now Time) {
+	children := c.l.m.view.list(c.path, unwatched, c.task)
+	if !children.fresh {
+		return
+	}
+	missing := slices.DeleteFunc(c.node.Keys(), func(key Key) bool { return children.has(string(key)) })
+	writes := c.newRecords(c.node, missing[:min(len(missing), recordsPerChange)], now)
+	for _, name := range children.names {
+		if len(writes) < recordsPerChange && !c.node.Has(Key(name)) && (name != alertPart || c.node.Retired != 0) {
+			writes = append(writes, remove(c.path+"/"+name, registry.AnyVersion))
+		}
+	}
+	if len(writes) >= recordsPerChange {
+		c.submit(Info, "", append(writes, check(c.path, e.version))...)
+		return
+	}
+	node := c.node.Edit(now)
+	node.Ready = true
+	c.submit(Info, "", append(writes, put(c.path, e, node))...)
+}
+
+func (c *lifecycle) expire(e *entry, offerings []Offering, now Time) {
+	if len(offerings) == 0 && !c.l.survey.partial && now > c.node.Retired.Add(tombstoneLife) {
+		children := c.l.m.view.list(c.path, unwatched, c.task)
+		if !children.fresh {
+			return
+		}
+		var writes []write
+		for _, name := range children.names {
+			writes = append(writes, remove(c.path+"/"+name, registry.AnyVersion))
+		}
+		c.node = nil
+		c.submit(Info, "", append(writes, remove(c.path, e.version))...)
+	}
+}
+
+// retire seals a job that no agent, online or not, offers any longer.
+func (c *lifecycle) retire(e *entry, offerings []Offering, now Time) bool {
+	m, survey := c.l.m, c.l.survey
+	if len(offerings) > 0 || survey.partial || c.node.Retiring() {
+		c.unoffered = 0
+		return false
+	}
+	if c.unoffered == 0 {
+		c.unoffered = now
+	}
+	// After a wipe, the agents that offer it may not be back yet.
+	if left := max(c.unoffered.Add(retireGrace)-now, m.holdLeft(m.presence.rebuilt.Add(2*m.timeout))); left > 0 {
+		c.task.wakeAt(m.now + left)
+		return false
+	}
+	node := c.node.Edit(now)
+	node.Retire()
+	writes := []write{put(c.path, e, node)}
+	for _, path := range slices.Sorted(maps.Keys(survey.versions)) {
+		writes = append(writes, check(path, survey.versions[path]))
+	}
+	c.submit(Info, "retiring: no agent offers it any longer", writes...)
+	return true
+}
+
+// keys lists the job's records. It is false until that is known.
+func (c *lifecycle) keys() (keys []Key, read bool) {
+	if !c.node.Spec.Shape.EveryHost {
+		return c.node.Keys(), true
+	}
+	children := c.l.m.view.list(c.path, watched, c.task)
+	for _, name := range children.names {
+		if c.node.Has(Key(name)) {
+			keys = append(keys, Key(name))
+		}
+	}
+	return keys, children.fresh
+}
+
+// unowned lists the records that no agent checks as their owner.
+func (c *lifecycle) unowned() []Key {
+	if c.node == nil || c.node.Retired != 0 || (c.owned && !c.node.Spec.Shape.EveryHost) {
+		return nil
+	}
+	keys, _ := c.keys()
+	return slices.DeleteFunc(keys, func(key Key) bool {
+		return slices.ContainsFunc(c.l.survey.members, func(m *Member) bool { return m.Live != nil && m.Name == key.Host() })
+	})
+}
+
+// turn takes a sealed job to its next generation: first it finds how far any shard
+// got, and then it waits for all to get as far.
+func (c *lifecycle) turn(e *entry, now Time) {
+	view, seal, shape := c.l.m.view, c.node.Seal, c.node.Spec.Shape
+	keys, read := c.keys()
+	slot, trigger, finished := c.node.Since, c.node.SinceTrigger, true
+	for _, key := range keys {
+		path := RecordPath(c.name, key)
+		if c.reread != c.node.Gen {
+			// Only what is read after the seal is sure to show every claim made before it.
+			view.doubt(path)
+		}
+		found := view.get(path, watched, c.task)
+		if content[Record](found) == nil || !found.fresh {
+			read = read && found.fresh && shape.EveryHost
+			continue
+		}
+		record := content[Record](found).In(c.node)
+		slot, trigger = max(slot, record.Cursor), max(trigger, record.Trigger)
+		mustBeDone := !shape.EveryHost && (key == GateKey || !shape.InStep)
+		finished = finished && record.Claim == nil && len(record.Notes) == 0 && (record.Done || !mustBeDone)
+		if shape.EveryHost && (record.Claim != nil || len(record.Notes) > 0) {
+			c.l.m.runner.job(c.name).unit(key).task.wake()
+		}
+	}
+	c.reread = c.node.Gen
+	if !read || (seal.Counted && !finished) {
+		return
+	}
+	node := c.node.Edit(now)
+	if !seal.Counted {
+		node.Seal.Counted, node.Seal.Slot, node.Seal.Trigger = true, slot, trigger
+		if seal.Reset {
+			node.Seal.Slot = 0
+		}
+		c.submit(Info, "", put(c.path, e, node))
+		return
+	}
+	node.Gen, node.Since, node.SinceTrigger = rise(node.Gen, int64(now)), seal.Slot, seal.Trigger
+	node.Seal, node.Ready = nil, false
+	if seal.Reset {
+		node.Since, node.Eras = now, nil
+		node.Pauses = slices.DeleteFunc(node.Pauses, func(p Pause) bool { return p.Until != 0 })
+	}
+	if seal.Next == nil {
+		*node = Job{Rev: node.Rev, Gen: node.Gen, Spec: node.Spec, Version: node.Version, Seen: node.Seen, Edited: node.Edited, Retired: now}
+		c.submit(Info, "retired", put(c.path, e, node))
+		return
+	}
+	if c.fits(seal.Next.Shards) {
+		node.Spec.Shape = *seal.Next
+		c.submit(Info, fmt.Sprintf("a new generation has opened, with %d shards", seal.Next.Shards), put(c.path, e, node))
+	}
+}
