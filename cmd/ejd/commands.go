@@ -5,10 +5,13 @@ import "github.com/spf13/cobra"
 // addCommands adds every subcommand, under the heading that it has in `ejd --help`.
 func addCommands(root *cobra.Command) {
 	addGroup(root, "Write jobs:", []*cobra.Command{
-		// validate, next, try, import
+		// validate, next
+		newTryCommand(),
+		newImportCommand(),
 	})
 	addGroup(root, "Run and watch them:", []*cobra.Command{
 		// agent, status, history, logs, dashboard
+		newAgentCommand(),
 	})
 	addGroup(root, "Control a job:", []*cobra.Command{
 		// trigger, retry, stop, disable, enable, reshard, reset, remove
@@ -19,6 +22,8 @@ func addCommands(root *cobra.Command) {
 	})
 	root.AddCommand(
 		newVersionCommand(),
+		newCleanupCommand(),
+		newRequestCommand(),
 		newWardenCommand(),
 	)
 }

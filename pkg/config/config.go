@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"ejd/pkg/job"
 	"ejd/pkg/notify"
 )
 
@@ -78,11 +79,11 @@ type Listener struct {
 }
 
 // JobDefaults is what job files take from the configuration.
-func (c *Config) JobDefaults() jobDefaults {
+func (c *Config) JobDefaults() job.Defaults {
 	// Never nil, which would turn off the check of notifiers' names.
 	names := slices.AppendSeq([]string{}, maps.Keys(c.Notifiers))
 	slices.Sort(names)
-	return jobDefaults{Timezone: c.Timezone, Notifiers: names}
+	return job.Defaults{Timezone: c.Timezone, Notifiers: names}
 }
 
 // Logger logs to w. It sets level to the configured one and follows it from
@@ -124,9 +125,4 @@ func (c *Config) ZooKeeperTLS() (*tls.Config, error) {
 		client.Certificates = []tls.Certificate{pair}
 	}
 	return client, nil
-}
-
-type jobDefaults struct {
-	Timezone  string
-	Notifiers []string
 }

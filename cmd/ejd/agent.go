@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+	"github.com/spf13/cobra"
+
+	"ejd/pkg/config"
+	"ejd/pkg/daemon"
+)
+
+func newAgentCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Run this host's agent in the foreground",
+		Long: `Run this host's agent: read the job files, join the cluster, and run its share of the shards.
+With no ZooKeeper servers it runs them all, on the embedded registry.
+
+SIGHUP reads the job files, the log level and the notifiers again. SIGTERM hands the shards to
+other agents and lets running commands finish; a second SIGTERM stops them. SIGUSR2 executes
+the binary anew in place, as after an upgrade, while commands carry on.`,
+		Example: `  ejd agent --jobs-dir ./jobs
+  ejd agent --zk zk1:2181,zk2:2181,zk3:2181`,
+		Args: cobra.NoArgs,
+		RunE: runAgent,
+	}
+	config.AddAgentFlags(cmd.Flags())
+	cmd.Flags().Bool("check", false, "check the configuration, and exit")
+	return cmd
+}
+
+func runAgent(cmd *cobra.Command, _ []string) error {
+	// Caught from the first moment, since SIGHUP and SIGUSR2 would otherwise kill.
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR2)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed log ends no job
+	defer signal.Stop(signals)
+
+	cfg, err := config.Load(cmd.Flags())
+	if check, _ := cmd.Flags().GetBool("check"); check || err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	level := new(slog.LevelVar)
+	log := cfg.Logger(cmd.ErrOrStderr(), level)
+	options := daemon.Options{
+		Config: cfg, Logger: log, Release: version(), Now: now,
+		Warden: []string{self, "warden"}, Cleanup: cleanupArgv(self, cmd), Reexec: reexec,
+		Alive: func() { notifySystemd(log, systemd.SdNotifyWatchdog) },
+	}
+	s, err := newServices(cmd.Context(), options)
+	if err != nil {
+		return err
+	}
+	log.Info("agent started", "name", cfg.Name, "release", version(), "state_dir", cfg.StateDir, "zookeeper", cfg.ZooKeeper.Servers)
+	return s.run(cmd.Context(), func(ctx context.Context) {
+		notifySystemd(log, systemd.SdNotifyReady)
+		obey(ctx, signals, s.agent, log, func() {
+			fresh, err := config.Load(cmd.Flags())
+			if err != nil {
+				log.Error("keeping the configuration as it was", "error", err)
+				return
+			}
+			level.Set(fresh.Log.Level)
+			s.configure(fresh)
+		})
+	})
+}
+
+// obey acts on signals until ctx ends.
+func obey(ctx context.Context, signals <-chan os.Signal, agent *daemon.Agent, log *slog.Logger, reconfigure func()) {
+	var drained <-chan time.Time
+	leaving := false
+	for {
+		var received os.Signal
+		select {
+		case <-ctx.Done():
+			return
+		case <-drained:
+			log.Warn("drain_timeout has passed; stopping the commands")
+			agent.StopCommands()
+			continue
+		case received = <-signals:
+		}
+		switch {
+		case received == syscall.SIGHUP:
+			log.Info("reloading")
+			reconfigure()
+			agent.Reread()
+		case received == syscall.SIGUSR2:
+			agent.Upgrade()
+		case leaving:
+			log.Info("stopping the commands")
+			agent.StopCommands()
+		default:
+			log.Info("leaving once running commands have finished; signal again to stop them", "running", agent.Health().Running)
+			notifySystemd(log, systemd.SdNotifyStopping)
+			leaving = true
+			agent.Leave()
+			if timeout := agent.Config().DrainTimeout; timeout > 0 {
+				drained = time.After(timeout)
+			}
+		}
+	}
+}
+
+func notifySystemd(log *slog.Logger, state string) {
+	if _, err := systemd.SdNotify(false, state); err != nil {
+		log.Debug("cannot notify systemd", "error", err)
+	}
+}
+
+// reexec goes by the name that the agent was started with, which may be a link
+// that now leads elsewhere. It has the new binary check the configuration
+// first, since there is no way back.
+func reexec(env []string) error {
+	path, err := exec.LookPath(os.Args[0])
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if output, err := exec.CommandContext(ctx, path, append(slices.Clone(os.Args[1:]), "--check")...).CombinedOutput(); err != nil {
+		return errors.Join(err, errors.New(string(output)))
+	}
+	return syscall.Exec(path, os.Args, append(os.Environ(), env...))
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"ejd/pkg/api"
+	"ejd/pkg/config"
+	"ejd/pkg/daemon"
+)
+
+// services is an agent and all that runs beside it.
+type services struct {
+	agent  *daemon.Agent
+	server *api.Server
+}
+
+func newServices(ctx context.Context, o daemon.Options) (*services, error) {
+	agent, err := daemon.New(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	server := api.NewServer(agent, api.Options{Logger: o.Logger})
+	return &services{agent: agent, server: server}, nil
+}
+
+// configure applies what can change without a restart.
+func (s *services) configure(*config.Config) {}
+
+// run runs everything, and also, until the agent has left.
+func (s *services) run(ctx context.Context, also func(context.Context)) error {
+	beside, stop := context.WithCancel(ctx)
+	var running errgroup.Group
+	running.Go(func() error {
+		also(beside)
+		return nil
+	})
+	running.Go(func() error {
+		defer s.agent.Leave()
+		return s.server.Run(beside)
+	})
+	err := s.agent.Run(ctx)
+	stop()
+	return errors.Join(err, running.Wait(), s.agent.Close())
+}

@@ -1,0 +1,162 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"ejd/pkg/exec"
+	"ejd/pkg/shard"
+)
+
+// reviewInterval is how often problems are gathered. Waking that often also
+// bounds how long a step of the wall clock goes unnoticed.
+const reviewInterval = time.Second
+
+// course is where the loop is headed, besides running jobs.
+type course struct {
+	upgrading bool
+	// inherited says that the state folder has leftovers, to clear once they are settled.
+	inherited bool
+	reviewed  time.Duration
+	state     shard.State
+	questions []func()
+}
+
+func (a *Agent) tick() {
+	// The wall is read first, so that an uptime worked out from the pair is never early.
+	a.clock.Wall = a.options.Now()
+	a.clock.Up = time.Duration(exec.Now())
+	a.machine.Tick(a.clock)
+}
+
+// loop tells the machine what has happened and does what it says, until there is
+// nothing left to wait for.
+func (a *Agent) loop(ctx context.Context) error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-a.inbox.ready:
+		case <-timer.C:
+		}
+		news := a.inbox.take()
+		a.tick()
+		for _, tell := range news {
+			tell()
+		}
+		out := a.machine.Step()
+		a.act(&out)
+		if a.steer() {
+			return nil
+		}
+		timer.Reset(min(out.Wait, reviewInterval) - (time.Duration(exec.Now()) - a.clock.Up))
+	}
+}
+
+func (a *Agent) act(out *shard.Output) {
+	if a.warden != nil {
+		a.direct(out)
+	}
+	if out.Rejoin != "" {
+		a.drop(a.link, out.Rejoin)
+	}
+	for _, batch := range out.Batches {
+		a.link.commit(batch)
+	}
+	if len(out.Reads) > 0 {
+		a.link.read(out.Reads)
+	}
+	if out.Save != nil {
+		a.saver.save(a.batch(out.Save))
+	}
+	for _, notice := range out.Notices {
+		a.tell(notice)
+	}
+}
+
+// steer attends to all that depends on how the agent stands, and says whether it is done.
+func (a *Agent) steer() (done bool) {
+	c, state := &a.course, a.machine.State()
+	was := c.state
+	c.state = state
+	was.Skew, was.OutOfTouch, was.Running, was.Waiting, was.Settled = state.Skew, state.OutOfTouch, state.Running, state.Waiting, state.Settled
+	if was != state || a.clock.Up-c.reviewed >= reviewInterval {
+		a.review()
+	}
+	for _, answer := range c.questions {
+		answer()
+	}
+	c.questions = nil
+	if c.inherited && state.Settled && state.Buried {
+		c.inherited = false
+		if err := exec.ClearLeftovers(a.config.StateDir); err != nil {
+			a.log.Warn("cannot clear the last warden's leftovers", "error", err)
+		}
+	}
+	switch {
+	case !state.Settled:
+	case a.warden == nil:
+		return state.Buried
+	case state.Leaving:
+		return state.Running == 0
+	case c.upgrading:
+		a.upgrade()
+	}
+	return false
+}
+
+// Leave gives up all work and makes Run return once what is running has ended.
+func (a *Agent) Leave() { a.inbox.post(a.machine.Leave) }
+
+// StopCommands stops what is running, as part of leaving.
+func (a *Agent) StopCommands() { a.inbox.post(a.machine.StopAll) }
+
+// Upgrade executes the binary anew, in place, as soon as no claim is half made.
+// The warden and the commands carry on.
+func (a *Agent) Upgrade() {
+	a.inbox.post(func() {
+		a.course.upgrading = true
+		a.machine.Still(true)
+	})
+}
+
+// upgrade returns only if it fails. The session is left open: its claims stay good
+// until the new process has moved them to its own.
+func (a *Agent) upgrade() {
+	a.log.Info("executing the binary anew; commands carry on", "running", a.course.state.Running)
+	env, err := a.warden.Detach()
+	if err == nil {
+		err = a.options.Reexec(append(env, lifeVariable+"="+a.life))
+		a.warden.Reattach()
+	}
+	a.log.Error("the upgrade failed; carrying on as before", "error", err)
+	a.course.upgrading = false
+	a.inbox.post(func() { a.machine.Still(false) })
+}
+
+func (a *Agent) tell(notice shard.Notice) {
+	if a.options.OnNotice != nil {
+		a.options.OnNotice(notice)
+	}
+	level, message := slog.LevelInfo, notice.Text
+	attrs := make([]slog.Attr, 0, 5)
+	if notice.Job != "" {
+		attrs = append(attrs, slog.String("job", notice.Job))
+	}
+	if notice.Run != nil {
+		attrs = append(attrs, slog.String("shard", string(notice.Key)), slog.String("run", notice.Run.ID))
+	}
+	switch notice.Kind {
+	case shard.Began:
+		message, attrs = "started", append(attrs, slog.String("cause", notice.Text))
+	case shard.Repaired:
+		level, message = slog.LevelWarn, "repair: "+message
+	case shard.Warning, shard.Overrun:
+		level = slog.LevelWarn
+	case shard.Info, shard.Elected:
+	}
+	a.log.LogAttrs(context.Background(), level, message, attrs...)
+}
