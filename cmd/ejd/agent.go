@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"reflect"
 	"slices"
 	"syscall"
 	"time"
@@ -25,8 +26,8 @@ func newAgentCommand() *cobra.Command {
 		Long: `Run this host's agent: read the job files, join the cluster, and run its share of the shards.
 With no ZooKeeper servers it runs them all, on the embedded registry.
 
-SIGHUP reads the job files, the log level and the notifiers again. SIGTERM hands the shards to
-other agents and lets running commands finish; a second SIGTERM stops them. SIGUSR2 executes
+SIGHUP reads the job files and the configuration again. SIGTERM hands the shards to other
+agents and lets running commands finish; a second SIGTERM stops them. SIGUSR2 executes
 the binary anew in place, as after an upgrade, while commands carry on.`,
 		Example: `  ejd agent --jobs-dir ./jobs
   ejd agent --zk zk1:2181,zk2:2181,zk3:2181`,
@@ -53,11 +54,16 @@ func runAgent(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	level := new(slog.LevelVar)
-	log := cfg.Logger(cmd.ErrOrStderr(), level)
+	log := cfg.Logger(cmd.ErrOrStderr(), nil)
 	options := daemon.Options{
 		Config: cfg, Logger: log, Release: version(), Now: now,
-		Warden: []string{self, "warden"}, Cleanup: cleanupArgv(self, cmd), Reexec: reexec,
+		Warden: []string{self, "warden"}, Cleanup: cleanupArgv(self, cmd),
+		Reexec: func(env []string) error {
+			if _, err := configChanged(cmd, cfg); err != nil {
+				return err
+			}
+			return reexec(env)
+		},
 		Alive: func() { notifySystemd(log, systemd.SdNotifyWatchdog) },
 	}
 	s, err := newServices(cmd.Context(), options)
@@ -68,15 +74,28 @@ func runAgent(cmd *cobra.Command, _ []string) error {
 	return s.run(cmd.Context(), func(ctx context.Context) {
 		notifySystemd(log, systemd.SdNotifyReady)
 		obey(ctx, signals, s.agent, log, func() {
-			fresh, err := config.Load(cmd.Flags())
-			if err != nil {
+			if changed, err := configChanged(cmd, cfg); err != nil {
 				log.Error("keeping the configuration as it was", "error", err)
-				return
+			} else if changed {
+				s.agent.Upgrade()
 			}
-			level.Set(fresh.Log.Level)
-			s.configure(fresh)
 		})
 	})
+}
+
+// configChanged says whether the configuration differs from the one in force, in a
+// way that executing the agent anew in place can take up.
+func configChanged(cmd *cobra.Command, was *config.Config) (bool, error) {
+	fresh, err := config.Load(cmd.Flags())
+	if err != nil {
+		return false, err
+	}
+	// Running commands' claims are under this name, in this registry.
+	if fresh.Name != was.Name || fresh.StateDir != was.StateDir || fresh.ZooKeeper.Namespace != was.ZooKeeper.Namespace ||
+		(len(fresh.ZooKeeper.Servers) == 0) != (len(was.ZooKeeper.Servers) == 0) {
+		return false, errors.New("a new name, state_dir or namespace, or a move to or from ZooKeeper, needs a restart")
+	}
+	return !reflect.DeepEqual(fresh, was), nil
 }
 
 // obey acts on signals until ctx ends.

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"ejd/pkg/api"
-	"ejd/pkg/config"
 	"ejd/pkg/daemon"
 )
 
@@ -25,9 +24,6 @@ func newServices(ctx context.Context, o daemon.Options) (*services, error) {
 	server := api.NewServer(agent, api.Options{Logger: o.Logger})
 	return &services{agent: agent, server: server}, nil
 }
-
-// configure applies what can change without a restart.
-func (s *services) configure(*config.Config) {}
 
 // run runs everything, and also, until the agent has left.
 func (s *services) run(ctx context.Context, also func(context.Context)) error {

@@ -129,6 +129,10 @@ func (h *host) write(name string, def *job.Job) {
 func (h *host) kill() {
 	h.agent.dead, h.agent, h.lease = true, nil, 0
 	for _, t := range sortedValues(h.trees) {
+		if h.world.without == "kill" && t.executing() {
+			survivor := *t
+			h.world.judge.strays = append(h.world.judge.strays, &survivor)
+		}
 		t.end(shard.Lost)
 	}
 	h.begin("")
@@ -332,7 +336,7 @@ func (h *host) enforce() {
 	for _, t := range sortedValues(h.trees) {
 		if t.started == 0 {
 			t.end("")
-		} else if t.executing() && !t.Claim.Sticky {
+		} else if t.executing() && !t.Claim.Sticky && h.world.without != "pause" {
 			h.world.logf("%s pauses %s/%s", h.name, t.Job.Name, t.Key)
 			t.paused, t.left, t.turn = true, t.left-(h.world.now-t.resumed), t.turn+1
 			h.tell(func(m *shard.Machine) { m.Paused(t.Process) })

@@ -18,6 +18,7 @@ type judge struct {
 	world   *world
 	broken  string
 	started []*running
+	strays  []*running // that outlived their agents
 	latest  map[place]*running
 	history []shard.Entry
 	notices []shard.Notice
@@ -55,6 +56,11 @@ func (j *judge) batch(ops []registry.Op) {
 func (j *judge) acts(t *running) {
 	if t.started != 0 && j.latest[placeOf(t)] != t {
 		j.fail("promise 1: %v resumes after its heir has started", placeOf(t))
+	}
+	for _, stray := range j.strays {
+		if placeOf(stray) == placeOf(t) && j.world.now < stray.resumed+stray.left {
+			j.fail("promise 1: %v runs beside what a dead agent left", placeOf(t))
+		}
 	}
 	spec, parallel := &t.Job.Spec, 1
 	for _, h := range j.world.hosts {

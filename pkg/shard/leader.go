@@ -122,6 +122,9 @@ func (l *leader) pass() {
 	}
 	var unowned []record
 	l.eachJob(func(c *lifecycle) {
+		if l.refusals[c.name] != "" {
+			c.task.wake() // there may be room by now
+		}
 		for _, key := range c.unowned() {
 			unowned = append(unowned, record{c.name, key})
 		}
@@ -133,16 +136,22 @@ func (l *leader) pass() {
 	}
 }
 
-// tidy deletes the pages that are damaged, or that no agent lists.
+// tidy deletes long-forgotten agents, and the pages that are damaged or that no agent lists.
 func (l *leader) tidy() {
 	pages := l.m.view.list(ManifestsPath, unwatched, l.tidying)
 	if !l.surveyed || !l.lane.idle() || !pages.fresh {
 		return
 	}
-	for _, path := range l.survey.litter {
+	for _, path := range l.survey.damaged {
 		l.submit(Notice{Kind: Repaired, Text: "deleted a damaged manifest page"}, nil, remove(path, registry.AnyVersion))
 	}
-	l.survey.litter = nil
+	l.survey.damaged = nil
+	for _, name := range l.survey.forgotten {
+		e := l.m.view.get(AgentPath(name), watched, l.tidying)
+		if node := content[Agent](e); e.fresh && node != nil && node.Forgotten != 0 && l.m.registryNow() > node.Forgotten.Add(tombstoneLife) {
+			l.submit(Notice{}, nil, remove(AgentPath(name), e.version))
+		}
+	}
 	// An agent writes its pages before it lists them, so each gets two passes' grace.
 	unlisted := map[string]int{}
 	for _, hash := range pages.names {

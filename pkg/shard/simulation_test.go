@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -22,7 +23,7 @@ var (
 // TestSimulation drives the real machines through seeded histories of faults.
 func TestSimulation(t *testing.T) {
 	if *replay != 0 {
-		if broken := simulate(*replay, t.Logf); broken != "" {
+		if broken := simulate(*replay, "", t.Logf); broken != "" {
 			t.Fatal(broken)
 		}
 		return
@@ -32,7 +33,7 @@ func TestSimulation(t *testing.T) {
 	for worker := range workers {
 		wait.Go(func() {
 			for seed, failures := worker+1, 0; seed <= *histories && failures < 10; seed += workers {
-				if broken := simulate(seed, nil); broken != "" {
+				if broken := simulate(seed, "", nil); broken != "" {
 					failures++
 					t.Errorf("%s\nreplay: go test ./pkg/shard -run Simulation -seed %d", broken, seed)
 				}
@@ -42,9 +43,21 @@ func TestSimulation(t *testing.T) {
 	wait.Wait()
 }
 
+func TestTheSimulationNoticesAMissingSafeguard(t *testing.T) {
+	for _, safeguard := range []string{"pause", "version check", "kill"} {
+		broken := ""
+		for seed := uint64(1); seed <= 300 && !strings.Contains(broken, "promise 1") && !strings.Contains(broken, "promise 2"); seed++ {
+			if broken = simulate(seed, safeguard, nil); seed == 300 {
+				t.Errorf("with no %s, 300 histories show nothing run twice", safeguard)
+			}
+		}
+		t.Logf("with no %s: %s", safeguard, broken)
+	}
+}
+
 func TestAHistoryRepeatsExactly(t *testing.T) {
 	trace := func(seed uint64) (lines []string) {
-		simulate(seed, func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) })
+		simulate(seed, "", func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) })
 		return lines
 	}
 	for seed := range uint64(10) {
@@ -128,9 +141,9 @@ type storm struct {
 }
 
 // simulate runs one history, and gives the promise that it broke, if any.
-func simulate(seed uint64, trace func(string, ...any)) string {
+func simulate(seed uint64, without string, trace func(string, ...any)) string {
 	w := newWorld(seed)
-	w.trace = trace
+	w.without, w.trace = without, trace
 	s := &storm{world: w, jobs: randomJobs(w), troubled: map[*host]bool{}, disabled: map[string][][2]shard.Time{}}
 	w.behave = func(start *shard.Start) (time.Duration, int) {
 		exitCode := pick(w, 0, 0, 0, 0, 0, 1)

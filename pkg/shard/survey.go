@@ -20,8 +20,10 @@ type survey struct {
 	holders  map[string][]*offeredPage // by job
 	// partial says that some agent's manifest could not be read whole.
 	partial bool
-	// litter is the nodes, among agents and pages, that mean nothing.
-	litter []string
+	// damaged is the paths of the pages that cannot be read.
+	damaged []string
+	// forgotten names the agents that are.
+	forgotten []string
 }
 
 type offeredPage struct {
@@ -38,13 +40,16 @@ func (s *survey) refresh(t *task) (read, changed bool) {
 	list := s.view.list(AgentsPath, s.watch, t)
 	read = list.fresh
 	var members []*Member
-	var litter []string
+	var damaged, forgotten []string
 	versions, pages, partial := map[string]int32{}, map[string]*page{}, false
 	for _, part := range list.names {
 		path := AgentsPath + "/" + part
 		e := s.view.get(path, s.watch, t)
 		node := content[Agent](e)
 		read, partial = read && e.fresh, partial || (e.exists && node == nil)
+		if node != nil && node.Forgotten != 0 {
+			forgotten = append(forgotten, registry.Unescape(part))
+		}
 		if node == nil || node.Forgotten != 0 {
 			continue
 		}
@@ -60,7 +65,7 @@ func (s *survey) refresh(t *task) (read, changed bool) {
 			p := s.view.get(pagePath(hash), unwatched, t)
 			if p.fresh && content[page](p) == nil {
 				if p = s.view.get(pagePath(hash), s.watch, t); p.exists {
-					litter = append(litter, pagePath(hash))
+					damaged = append(damaged, pagePath(hash))
 				}
 			}
 			pages[hash], read = content[page](p), read && p.fresh
@@ -71,7 +76,7 @@ func (s *survey) refresh(t *task) (read, changed bool) {
 		return false, false
 	}
 	slices.SortFunc(members, func(a, b *Member) int { return strings.Compare(a.Name, b.Name) })
-	s.versions, s.litter = versions, litter
+	s.versions, s.damaged, s.forgotten = versions, damaged, forgotten
 	if !partial && !s.partial && s.members != nil && slices.EqualFunc(members, s.members, func(a, b *Member) bool { return *a == *b }) {
 		return true, false
 	}

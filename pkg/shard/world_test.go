@@ -30,6 +30,9 @@ type world struct {
 	down     bool
 	writes   int // batches that changed anything but the clock
 
+	// without names a safeguard that is taken out, to show that the judge would notice.
+	without string
+
 	hosts []*host
 	judge *judge
 	// behave says how long an attempt runs, and its exit code.
@@ -250,6 +253,12 @@ func (s *session) apply(ops []registry.Op) ([]registry.Result, error) {
 
 func (w *world) apply(who, session string, ops []registry.Op) ([]registry.Result, error) {
 	w.judge.batch(ops)
+	if w.without == "version check" {
+		ops = slices.Clone(ops)
+		for i := range ops {
+			ops[i].Version = registry.AnyVersion
+		}
+	}
 	results, changes, err := w.tree.Apply(session, ops)
 	for i := range results {
 		results[i].Time = w.wall()
