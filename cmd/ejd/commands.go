@@ -10,14 +10,28 @@ func addCommands(root *cobra.Command) {
 		newImportCommand(),
 	})
 	addGroup(root, "Run and watch them:", []*cobra.Command{
-		// agent, status, history, logs, dashboard
 		newAgentCommand(),
+		newStatusCommand(),
+		newHistoryCommand(),
+		newLogsCommand(),
 	})
 	addGroup(root, "Control a job:", []*cobra.Command{
-		// trigger, retry, stop, disable, enable, reshard, reset, remove
+		newTriggerCommand(),
+		newRetryCommand(),
+		newStopCommand(),
+		newDisableCommand(),
+		newEnableCommand(),
+		newReshardCommand(),
+		newResetCommand(),
+		newRemoveCommand(),
 	})
 	addGroup(root, "Look after the cluster:", []*cobra.Command{
-		// reload, drain, undrain, forget, doctor, dump, notify
+		newReloadCommand(),
+		newDrainCommand(),
+		newUndrainCommand(),
+		newForgetCommand(),
+		newDoctorCommand(),
+		newDumpCommand(),
 		newNotifyCommand(),
 	})
 	root.AddCommand(

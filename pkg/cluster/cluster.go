@@ -43,6 +43,8 @@ type Options struct {
 	Now  func() time.Time
 	// Agent is nil in a process that is no agent.
 	Agent *Local
+	// Stopped gives the name and the history of this host's agent while it does not run. It may be nil, or give nil.
+	Stopped func() (string, Peer)
 }
 
 // Local is the agent in this process.
@@ -73,11 +75,21 @@ func (c *Cluster) peer(m *shard.Member) (Peer, error) {
 	case c.isSelf(m.Name):
 		return c.o.Agent, nil
 	case m.Live == nil:
+		if name, peer := c.stopped(); peer != nil && name == m.Name {
+			return peer, nil
+		}
 		return nil, errors.New("it is offline")
 	case m.Live.Peer == "":
 		return nil, errNoAddress
 	}
 	return c.o.Dial(m.Live.Peer), nil
+}
+
+func (c *Cluster) stopped() (string, Peer) {
+	if c.o.Stopped == nil {
+		return "", nil
+	}
+	return c.o.Stopped()
 }
 
 func (c *Cluster) now() shard.Time { return shard.At(c.o.Now()) }

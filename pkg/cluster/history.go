@@ -13,6 +13,9 @@ import (
 // History gathers the entries that q selects from every agent.
 func (c *Cluster) History(ctx context.Context, q history.Query) (*History, error) {
 	h := c.history(ctx, q)
+	if _, err := c.o.Session(); err != nil && len(h.Entries) == 0 && c.o.Agent == nil {
+		return nil, err
+	}
 	if len(h.Entries) == 0 && q.Job != "" {
 		if err := c.checkKnown(ctx, q.Job); err != nil {
 			return nil, err

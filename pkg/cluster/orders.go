@@ -122,7 +122,7 @@ func (c *Cluster) awaitStop(ctx context.Context, t *target, keys []shard.Key) er
 		keys = slices.Collect(maps.Keys(records))
 		holders := map[string]bool{}
 		for _, r := range records {
-			if r.Claim != nil {
+			if r.Claim != nil && r.Claim.Rev < t.node.Rev {
 				holders[r.Claim.Agent] = true
 			}
 		}
@@ -138,8 +138,10 @@ func (c *Cluster) awaitStop(ctx context.Context, t *target, keys []shard.Key) er
 }
 
 func begunBefore(r *shard.Record, rev int64) bool {
-	open := r.Opening()
-	return (r.Claim != nil && r.Claim.Rev < rev) || (r.Next != nil && r.Next.Rev < rev) || (open != nil && open.Rev < rev)
+	if open := r.Opening(); open != nil && open.Phase != shard.After && open.Rev < rev {
+		return true
+	}
+	return (r.Claim != nil && r.Claim.Rev < rev) || (r.Next != nil && r.Next.Rev < rev)
 }
 
 func (c *Cluster) checkHolders(ctx context.Context, name string, holders map[string]bool) error {

@@ -28,6 +28,7 @@ type picture struct {
 	reports   map[string]*Report
 	silent    map[string]error
 	sightings map[place]*Sighting
+	idle      string // see idleness
 	result    Status
 }
 
@@ -145,7 +146,9 @@ func (p *picture) addShards(j *JobStatus, view *shard.JobView, node *shard.Job, 
 			continue // an agent that offers the job, and does not run it
 		}
 		if s.State.rank() > j.State.rank() {
-			j.State = s.State
+			j.State, j.Why = s.State, s.Why
+		} else if s.State == j.State && s.State.rank() > 0 && (j.Why == "" || key == shard.GateKey && s.State == Waiting) {
+			j.Why = s.Why
 		}
 		if s.Last != nil && s.Last.outranks(j.Last) {
 			j.Last = s.Last
@@ -157,6 +160,9 @@ func (p *picture) addShards(j *JobStatus, view *shard.JobView, node *shard.Job, 
 		j.Total++
 		if s.State == Running {
 			j.Running++
+		}
+		if node.Disabled(key) {
+			j.DisabledShards++
 		}
 		if s.Last != nil && s.Last.Result != shard.OK {
 			j.Failed++
@@ -277,8 +283,29 @@ func (p *picture) restState(view *shard.JobView, node *shard.Job, key shard.Key,
 		return Waiting, "it has run slots that are still in the future; `ejd reset` rewinds it"
 	case node.Seal != nil:
 		return Waiting, "the job's runs in progress must end first"
+	case p.query.Job != "":
+		return Idle, p.idleness(view.Name, node)
 	}
 	return Idle, ""
+}
+
+// idleness says what an idle shard waits for. It goes without saying in a list of jobs.
+func (p *picture) idleness(name string, node *shard.Job) string {
+	if p.idle != "" {
+		return p.idle
+	}
+	next, scheduled := node.NextSlot(name, p.now)
+	switch {
+	case scheduled:
+		p.idle = "its next slot is " + display.Relative(next, p.now)
+	case len(node.Spec.Needs) > 0:
+		p.idle = "it runs after " + display.List(node.Spec.Needs)
+	case node.Spec.Schedule != "":
+		p.idle = "its schedule has no more slots"
+	default:
+		p.idle = "it runs only when triggered"
+	}
+	return p.idle
 }
 
 func cursorOf(node *shard.Job, seen *Sighting) shard.Time {

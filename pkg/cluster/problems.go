@@ -46,7 +46,7 @@ func (p *picture) checkCluster() {
 func (p *picture) checkAgent(m *shard.Member) {
 	if m.Live == nil {
 		offline := Problem{Kind: KindOffline, Agent: m.Name}
-		if vanished := m.Node.Life != ""; vanished {
+		if !m.Node.Left {
 			p.raise(!m.Node.Drained, offline, "%s is offline, and did not say that it was leaving; if it is gone for good, run `ejd forget %[1]s`", m.Name)
 		} else {
 			p.raise(false, offline, "%s has stopped; if it is gone for good, run `ejd forget %[1]s`", m.Name)
@@ -54,7 +54,7 @@ func (p *picture) checkAgent(m *shard.Member) {
 		return
 	}
 	if err := p.silent[m.Name]; err != nil {
-		p.raise(true, Problem{Kind: KindSilent, Agent: m.Name}, "%s is online, but its history and output are out of reach: %v", m.Name, err)
+		p.raise(true, Problem{Kind: KindSilent, Agent: m.Name}, "%s is online, but its history and output are out of reach: %v; check its peer.listen and the firewall", m.Name, err)
 	}
 	own := m.Live.Problems
 	if report := p.reports[m.Name]; report != nil {

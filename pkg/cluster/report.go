@@ -74,7 +74,7 @@ func Sight(h *shard.Holding) Sighting {
 	s.Gen, s.Cursor, s.Trigger, s.Hold = r.Gen, r.Cursor, r.Trigger, r.Hold
 	if claim := r.Claim; claim != nil && (h.Ended == nil || h.Ended.Token != claim.Token) {
 		s.Claim = briefAttempt(&claim.Attempt)
-		s.Claim.Agent, s.Claim.Token, s.Claim.Begun = claim.Agent, claim.Token, max(claim.At, claim.Due)
+		s.Claim.Agent, s.Claim.Token, s.Claim.Begun = claim.Agent, claim.Token, claim.At
 		if claim.Sticky {
 			s.Life = claim.Life
 		}
@@ -91,12 +91,16 @@ func Sight(h *shard.Holding) Sighting {
 		last = h.Ended
 	}
 	if last != nil {
-		s.Last = &Brief{
-			RunID: last.ID, Slot: last.Slot, Step: last.Step, Number: last.Number, Agent: last.Agent,
-			Begun: last.Started, Ended: last.Ended, Result: last.Result, ExitCode: last.ExitCode, Reason: last.Reason,
-		}
+		s.Last = briefOutcome(last)
 	}
 	return s
+}
+
+func briefOutcome(o *shard.Outcome) *Brief {
+	return &Brief{
+		RunID: o.ID, Slot: o.Slot, Step: o.Step, Number: o.Number, Cause: o.Cause, Agent: o.Agent,
+		Begun: o.Started, Ended: o.Ended, Result: o.Result, ExitCode: o.ExitCode, Reason: o.Reason,
+	}
 }
 
 func briefAttempt(a *shard.Attempt) *Brief {

@@ -28,6 +28,8 @@ type Run struct {
 	Done bool `json:"done"`
 	// OK says that it is done, and that every shard and step is known to have ended ok.
 	OK bool `json:"ok"`
+	// Single says that the run is one shard, with no steps.
+	Single bool `json:"single"`
 	// These count shards. Failed is any final result but ok.
 	Total     int `json:"total"`
 	Running   int `json:"running"`
@@ -87,3 +89,5 @@ type Receipt struct {
 	Message string `json:"message"`
 	RunID   string `json:"run_id,omitempty"` // of a trigger or a retry
 }
+
+func (r *Receipt) String() string { return r.Message }

@@ -137,6 +137,9 @@ func (c *Cluster) reachable(ctx context.Context) (*roster, error) {
 	if self := c.o.Agent; self != nil && r.member(self.Name) == nil {
 		r = &roster{leader: r.leader, members: append(slices.Clip(r.members), c.selfAsMember())}
 	}
+	if name, peer := c.stopped(); peer != nil && r.member(name) == nil {
+		r = &roster{leader: r.leader, members: append(slices.Clip(r.members), &shard.Member{Name: name})}
+	}
 	return r, err
 }
 
@@ -180,4 +183,14 @@ func gather[T any](ctx context.Context, c *Cluster, ask func(Peer) (T, error)) (
 		}
 	}
 	return values, absent
+}
+
+// LeaderAddress is where the leader answers its peers, or empty if that is not known.
+func (c *Cluster) LeaderAddress(ctx context.Context) string {
+	if r, err := c.roster(ctx); err == nil {
+		if leader := r.member(r.leader); leader != nil && leader.Live != nil {
+			return leader.Live.Peer
+		}
+	}
+	return ""
 }

@@ -81,9 +81,11 @@ type JobStatus struct {
 	// Revision rises with every order and every change of the job's settings.
 	Revision int64 `json:"revision"`
 
-	State   State `json:"state"` // the busiest of its shards' and steps'
-	Total   int   `json:"total"`
-	Running int   `json:"running"`
+	State          State  `json:"state"`         // the busiest of its shards' and steps'
+	Why            string `json:"why,omitempty"` // of one that is in that state
+	Total          int    `json:"total"`
+	Running        int    `json:"running"`
+	DisabledShards int    `json:"disabled_shards,omitempty"`
 	// Failed counts the shards whose last result is not ok.
 	Failed int `json:"failed,omitempty"`
 	// Last is the latest of the shards' and steps' last results that is not ok, or else the latest.

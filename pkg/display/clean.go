@@ -20,9 +20,13 @@ func Clean(text string) string {
 	}, text)
 }
 
-// CleanStream is Clean for a command's output, which keeps its lines and tabs. Close flushes it.
-func CleanStream(w io.Writer) io.WriteCloser {
-	return transform.NewWriter(w, runes.Map(func(r rune) rune {
+// Stream takes a command's output. A terminal gets it cleaned, with its lines
+// and tabs kept, and anything else gets it as it is. Close flushes it.
+func (s Screen) Stream() io.WriteCloser {
+	if !s.Terminal {
+		return transform.NewWriter(s, transform.Nop)
+	}
+	return transform.NewWriter(s, runes.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' || r == '\r' {
 			return r
 		}

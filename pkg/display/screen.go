@@ -37,8 +37,7 @@ type Screen struct {
 	io.Writer
 	Terminal bool
 	Colour   bool
-	// Width and Height are zero unless it is a terminal.
-	Width, Height int
+	Height   int // zero unless it is a terminal
 }
 
 // NewScreen uses colour if w is a terminal, unless NO_COLOR or TERM says not to.
@@ -46,7 +45,7 @@ func NewScreen(w io.Writer) Screen {
 	s := Screen{Writer: w}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
 		s.Terminal, s.Colour = true, os.Getenv("NO_COLOR") == ""
-		s.Width, s.Height, _ = term.GetSize(int(f.Fd()))
+		_, s.Height, _ = term.GetSize(int(f.Fd()))
 	}
 	return s
 }
@@ -70,6 +69,35 @@ func (s Screen) Text(cells ...Cell) string {
 
 // Line prints cells one after another, and ends the line.
 func (s Screen) Line(cells ...Cell) { io.WriteString(s, s.Text(cells...)+"\n") }
+
+// Sequences that a terminal obeys.
+const (
+	home       = "\x1b[H"
+	clearLine  = "\x1b[K"
+	clearBelow = "\x1b[J"
+	noWrap     = "\x1b[?7l"
+	wrap       = "\x1b[?7h"
+)
+
+// Overwrite replaces the line that a terminal's cursor is on. Elsewhere it does nothing.
+func (s Screen) Overwrite(cells ...Cell) {
+	if s.Terminal {
+		io.WriteString(s, "\r"+noWrap+s.Text(cells...)+clearLine+wrap)
+	}
+}
+
+// Frame replaces all that a terminal shows by as many of text's lines as fit. Elsewhere it prints text and an empty line.
+func (s Screen) Frame(text string) {
+	if !s.Terminal {
+		io.WriteString(s, text+"\n")
+		return
+	}
+	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	if room := s.Height - 2; room > 0 && len(lines) > room+1 {
+		lines = append(lines[:room], s.Text(Dim.Of("and "+Count(len(lines)-room, "more line"))))
+	}
+	io.WriteString(s, home+noWrap+strings.Join(lines, clearLine+"\n")+clearLine+"\n"+clearBelow+wrap)
+}
 
 // Table prints rows in aligned columns, under headings if there are any. It
 // leaves out a column that is empty in every row, and shows other gaps as "-".

@@ -4,6 +4,7 @@ package display
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -39,10 +40,10 @@ func twoUnits(d, large time.Duration, largeName string, small time.Duration, sma
 
 // Relative gives a time as seen from now, in whole seconds: "in 40s", "3m20s ago".
 func Relative(t, now time.Time) string {
-	d := t.Sub(now)
+	d := min(t.Sub(now), math.MaxInt64-time.Second) // leaves room to round up
 	switch {
 	case d > 0:
-		return "in " + Span((d - 1).Truncate(time.Second)+time.Second)
+		return "in " + Span((d-1).Truncate(time.Second)+time.Second)
 	case d > -time.Second:
 		return "just now"
 	}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ejd/pkg/api"
+	"ejd/pkg/cluster"
+	"ejd/pkg/config"
+	"ejd/pkg/display"
+)
+
+// connect reaches this host's agent or, where there is none, the registry.
+func connect(cmd *cobra.Command) (*api.Client, error) {
+	cfg, err := config.Load(cmd.Flags())
+	if err != nil {
+		return nil, err
+	}
+	return api.Connect(cmd.Context(), cfg, now)
+}
+
+// withClient makes a RunE of a function that needs the API.
+func withClient(run func(cmd *cobra.Command, client *api.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && args[0] == "" {
+			return usageError(errors.New("the name is empty"))
+		}
+		client, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		if err := run(cmd, client, args); err != nil {
+			return cleaned(err)
+		}
+		return nil
+	}
+}
+
+// cleaned keeps what other hosts and job files put in a message from acting on the terminal.
+func cleaned(err error) error {
+	if _, classified := errors.AsType[*exitError](err); classified {
+		return err
+	}
+	return errors.New(display.Clean(err.Error()))
+}
+
+func stdout(cmd *cobra.Command) display.Screen { return display.NewScreen(cmd.OutOrStdout()) }
+
+func stderr(cmd *cobra.Command) display.Screen { return display.NewScreen(cmd.ErrOrStderr()) }
+
+func warn(cmd *cobra.Command, format string, args ...any) {
+	stderr(cmd).Line(display.Yellow.Of("ejd: " + fmt.Sprintf(format, args...)))
+}
+
+func warnOfAbsent(cmd *cobra.Command, absent []cluster.Absence) {
+	for _, a := range absent {
+		if a.Agent == "" {
+			warn(cmd, "runs on other agents may be missing: %s", a.Reason)
+		} else {
+			warn(cmd, "runs on %s are missing: %s", a.Agent, a.Reason)
+		}
+	}
+}
+
+func printAsJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// optional is a flag's value, or nil if it was not given.
+func optional[T any](cmd *cobra.Command, flag string, value T) *T {
+	if !cmd.Flags().Changed(flag) {
+		return nil
+	}
+	return &value
+}
+
+func firstOrEmpty(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+// outage is how long a command that waits puts up with an agent or a registry that is away.
+const outage = time.Minute
+
+// poll calls look until it is done: quickly at first, never for most of the
+// time, and through a restart of the agent or a blink of the registry.
+func poll(ctx context.Context, look func() (done bool, err error)) error {
+	answered := time.Now()
+	for pause := 4 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
+		began := time.Now()
+		done, err := look()
+		_, refused := errors.AsType[*cluster.Error](err)
+		_, unprintable := errors.AsType[*fs.PathError](err)
+		switch {
+		case err == nil && done:
+			return nil
+		case err == nil:
+			answered = time.Now()
+		case refused || (unprintable && !api.Unanswered(err)) || time.Since(answered) > outage:
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(max(pause, min(time.Since(began), time.Second))):
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ejd/pkg/api"
+	"ejd/pkg/cluster"
+	"ejd/pkg/display"
+)
+
+type statusOptions struct {
+	watch, check, json bool
+}
+
+func newStatusCommand() *cobra.Command {
+	var o statusOptions
+	cmd := &cobra.Command{
+		Use:   "status [JOB]",
+		Short: "Show problems, agents and jobs",
+		Long: `Show the cluster's problems, its agents and its jobs. With a job's name, show its
+shards, and why any of them is not running. It works from a host with no agent too.
+
+A problem is something that keeps jobs from running as their files say. A run that
+failed is shown beside its job, and is not a problem.`,
+		Example: `  ejd status
+  ejd status reindex --watch
+  ejd status --check >/dev/null || echo 'ejd needs a look'`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeJobs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.watch {
+				return o.repeat(cmd, args)
+			}
+			return o.once(cmd, args, stdout(cmd))
+		},
+	}
+	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "show it again every second")
+	cmd.Flags().BoolVar(&o.check, "check", false, "exit 1 if there is a problem")
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON, with every shard")
+	cmd.MarkFlagsMutuallyExclusive("watch", "check")
+	return cmd
+}
+
+func (o statusOptions) once(cmd *cobra.Command, args []string, screen display.Screen) error {
+	return withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
+		show := showStatus
+		if o.json {
+			show = o.showJSON
+		}
+		problems, err := show(cmd, client, firstOrEmpty(args), screen)
+		if err == nil && o.check && problems > 0 {
+			return exitCode(exitFailure)
+		}
+		return err
+	})(cmd, args)
+}
+
+func showStatus(cmd *cobra.Command, client *api.Client, job string, screen display.Screen) (problems int, err error) {
+	q := cluster.StatusQuery{Job: job}
+	if job == "" {
+		q.Detail = cluster.Summary
+	}
+	status, err := client.Status(cmd.Context(), q)
+	if err != nil {
+		return 0, err
+	}
+	if page := (statusPage{screen, status}); job == "" {
+		page.printCluster()
+	} else {
+		page.printJob(&status.Jobs[0])
+	}
+	return len(status.Problems), nil
+}
+
+// showJSON passes on what the agent wrote, since for many jobs it costs more to decode than to make.
+func (o statusOptions) showJSON(cmd *cobra.Command, client *api.Client, job string, screen display.Screen) (problems int, err error) {
+	data, err := client.StatusJSON(cmd.Context(), cluster.StatusQuery{Job: job})
+	if err != nil {
+		return 0, err
+	}
+	var status struct{ Problems []cluster.Problem }
+	if o.check {
+		if err := json.Unmarshal(data, &status); err != nil {
+			return 0, err
+		}
+	}
+	if !o.watch {
+		var indented bytes.Buffer
+		if err := json.Indent(&indented, data, "", "  "); err != nil {
+			return 0, err
+		}
+		data = indented.Bytes()
+	}
+	_, err = screen.Write(data)
+	return len(status.Problems), err
+}
+
+// repeat connects anew each time, so that it outlasts the agent and never keeps the embedded registry from one.
+func (o statusOptions) repeat(cmd *cobra.Command, args []string) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	cmd.SetContext(ctx)
+	ticks := time.NewTicker(time.Second)
+	defer ticks.Stop()
+	for first := true; ; first = false {
+		screen, frame := stdout(cmd), new(strings.Builder)
+		draft := screen
+		draft.Writer = frame
+		err := o.once(cmd, args, draft)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil && first:
+			return err
+		case err != nil && o.json:
+			warn(cmd, "%v", err)
+		case err != nil:
+			draft.Line(display.Red.Of(err.Error()))
+		}
+		if o.json {
+			fmt.Fprint(screen, frame)
+		} else {
+			screen.Frame(frame.String())
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks.C:
+		}
+	}
+}

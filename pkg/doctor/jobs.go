@@ -1,0 +1,65 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"ejd/pkg/display"
+	"ejd/pkg/job"
+	"ejd/pkg/jobdir"
+	"ejd/pkg/launch"
+	"ejd/pkg/shard"
+)
+
+// maxFaults keeps a folder of broken files from burying the other checks.
+const maxFaults = 20
+
+func (e *examination) checkJobs() {
+	cfg := e.Config
+	var files jobdir.Set
+	if e.Agent != nil {
+		files = e.Agent.Jobs()
+	} else {
+		files = jobdir.New(jobdir.Options{Dir: cfg.JobsDir, Defaults: cfg.JobDefaults(), DefaultUser: cfg.DefaultUser}).Load()
+	}
+	var faults []string
+	for _, err := range files.Errors {
+		faults = append(faults, err.Error())
+	}
+	builder := launch.New(launch.Options{Agent: cfg.Name, DefaultUser: cfg.DefaultUser, Environ: os.Environ(), Self: os.Args[0]})
+	for _, name := range slices.Sorted(maps.Keys(files.Jobs)) {
+		def := files.Jobs[name]
+		if runsHere := !def.Spec.Disabled && (&shard.Job{Spec: def.Spec}).Allows(cfg.Name, cfg.Labels); !runsHere {
+			continue
+		}
+		if err := e.prepare(builder, def); err != nil {
+			faults = append(faults, fmt.Sprintf("%s cannot start: %v", name, err))
+		}
+	}
+	verdict := Fail
+	if _, err := os.Stat(cfg.JobsDir); os.IsNotExist(err) && len(files.Jobs) == 0 {
+		verdict = Warn // no job is configured, so none is stopped
+	}
+	for _, fault := range faults[:min(len(faults), maxFaults)] {
+		e.find("jobs", verdict, "%s", fault)
+	}
+	if len(faults) > maxFaults {
+		e.find("jobs", verdict, "and %d more", len(faults)-maxFaults)
+	} else if len(faults) == 0 {
+		e.find("jobs", OK, "%s in %s", display.Count(len(files.Jobs), "job"), cfg.JobsDir)
+	}
+}
+
+// prepare does all that comes before a start: it finds the user, the env_file and the folder.
+func (e *examination) prepare(builder *launch.Builder, def *job.Job) error {
+	command, err := builder.Command(launch.Attempt{Job: def, Total: def.Spec.Shape.Shards, Slot: e.Now(), Number: 1})
+	if err != nil || def.Dir == "" {
+		return err
+	}
+	if _, err := os.Stat(command.Dir); os.IsNotExist(err) {
+		return fmt.Errorf("its dir %s does not exist; make it, or correct the job's file", command.Dir)
+	}
+	return nil
+}
