@@ -1,7 +1,14 @@
 // Package job turns job files into Job values, with errors that point at a line.
 package job
 
-import "time"
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"reflect"
+	"time"
+)
 
 // Strategy names a way to spread a job's shards over agents.
 type Strategy string
@@ -30,6 +37,9 @@ const MaxShards = 10000
 // MaxJobs is the most jobs that one namespace may have.
 const MaxJobs = 20000
 
+// MaxFileSize is the most bytes that a job file may have, with its aliases expanded.
+const MaxFileSize = 8 << 20
+
 // Job is one job as this host's files define it, with every default filled in.
 // It is never changed once loaded, and survives a round trip through JSON.
 type Job struct {
@@ -44,9 +54,9 @@ type Job struct {
 	Parameter    string            `json:"parameter,omitempty"`
 	ShardParams  []string          `json:"shard_params,omitempty"` // empty, or one for each shard
 	Env          map[string]string `json:"env,omitempty"`
-	EnvFile      string            `json:"env_file,omitempty"`
-	Dir          string            `json:"dir,omitempty"`
-	User         string            `json:"user,omitempty"` // empty: the agent's default_user
+	EnvFile      string            `json:"env_file,omitempty"` // if relative, to the job file's folder
+	Dir          string            `json:"dir,omitempty"`      // if relative, to the user's home
+	User         string            `json:"user,omitempty"`     // empty: the agent's default_user
 	Shell        string            `json:"shell,omitempty"`
 	Stdin        string            `json:"stdin,omitempty"`
 	Timeout      time.Duration     `json:"timeout,omitempty"`
@@ -62,11 +72,38 @@ type Job struct {
 	Source Source `json:"source,omitzero"`
 }
 
+// Digest returns a short digest of everything but Source. Without the key it
+// cannot confirm a guess at a command or a password.
+func (j *Job) Digest(key []byte) string {
+	meaning := *j
+	meaning.Source = Source{}
+	return digest(key, &meaning)
+}
+
+// Same reports whether two jobs differ in nothing but their Source.
+func (j *Job) Same(other *Job) bool {
+	if j == other {
+		return true
+	}
+	moved := *j
+	moved.Source = other.Source
+	return reflect.DeepEqual(&moved, other)
+}
+
+func digest[T *Job | []string](key []byte, value T) string {
+	mac := hmac.New(sha256.New, key)
+	_ = json.NewEncoder(mac).Encode(value) // neither these types nor a hash can fail
+	return hex.EncodeToString(mac.Sum(nil)[:8])
+}
+
 // Source is where a job is defined. It is no part of the job's meaning.
 type Source struct {
 	File    string    `json:"file"`
 	Line    int       `json:"line"`
 	Changed time.Time `json:"changed"` // the file's last change
+	// NeedsLine and NeedsColumn place the errors that only other files reveal.
+	NeedsLine   int `json:"needs_line,omitempty"`
+	NeedsColumn int `json:"needs_column,omitempty"`
 }
 
 // Spec is a job's scheduling part: all that agents must agree on. It goes to

@@ -1,0 +1,252 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"go.yaml.in/yaml/v4"
+
+	"ejd/pkg/suggest"
+	"ejd/pkg/units"
+)
+
+const (
+	maxName = 200 // bytes in a name or a label, which all go to the registry
+	// maxArgument is a little under the 128 KiB that Linux allows one argument or variable.
+	maxArgument = 127 << 10
+)
+
+// A value is a YAML node and the key that it belongs to. Its methods read it as
+// one type; where it is not of that type, they record why and return zero.
+type value struct {
+	p    *parser
+	name string
+	key  *yaml.Node
+	node *yaml.Node // never an alias
+}
+
+func (p *parser) value(name string, n *yaml.Node) value {
+	v := value{p: p, name: name, key: n, node: n}
+	if n.Kind == yaml.AliasNode {
+		v.node = n.Alias
+	}
+	return v
+}
+
+func (v value) fail(format string, args ...any) {
+	v.p.fail(v.node, "%s: %s", v.name, fmt.Sprintf(format, args...))
+}
+
+// check records err, if there is one, and reports whether all is well.
+func (v value) check(err error) bool {
+	if err != nil {
+		v.fail("%v", err)
+	}
+	return err == nil
+}
+
+func tagged(n *yaml.Node) bool { return n.Style&yaml.TaggedStyle != 0 || n.Tag == "!" }
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" && !tagged(n) }
+
+// absent reports whether the key is missing, or has nothing after its colon.
+func (v value) absent() bool { return v.node == nil || isNull(v.node) && v.node.Value == "" }
+
+func (v value) is(kind yaml.Kind, expected string) bool {
+	switch {
+	case tagged(v.node):
+		v.fail("YAML reads a leading ! as a tag, and drops it; put the value in quotes")
+	case v.node.Kind != kind:
+		v.fail("expected %s", expected)
+	default:
+		return true
+	}
+	return false
+}
+
+// scalar returns the text that was typed, so 010, no and 1.10 stay as they are.
+func (v value) scalar() (string, bool) {
+	ok := v.is(yaml.ScalarNode, "one value, not a list or a map; if it is text, put it in quotes")
+	return v.node.Value, ok
+}
+
+func (v value) text() string {
+	text, _ := v.scalar()
+	return text
+}
+
+// argument reads text that will be passed to a process.
+func (v value) argument() string {
+	text := v.text()
+	if strings.Contains(text, "\x00") {
+		v.fail("a command cannot be given a NUL character; remove it")
+	}
+	if len(text) > maxArgument {
+		v.fail("longer than the %d KiB that Linux can pass to a command; move it to a file", maxArgument>>10)
+	}
+	return text
+}
+
+// CheckName says what is wrong with the name of a job or a lock.
+func CheckName(name string) error {
+	foreign := func(r rune) bool {
+		return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune("._-", r)
+	}
+	switch {
+	case len(name) > maxName:
+		return fmt.Errorf("a name may have %d bytes at the most", maxName)
+	case name == "", name == ".", name == "..", strings.ContainsFunc(name, foreign):
+		return errors.New("a name is made of letters, digits, and . _ -")
+	}
+	return nil
+}
+
+func (v value) identifier() string {
+	name, ok := v.scalar()
+	if ok {
+		v.check(CheckName(name))
+	}
+	return name
+}
+
+func (v value) integer(low, high int) int {
+	text, ok := v.scalar()
+	n, err := strconv.Atoi(text)
+	if ok && (err != nil || n < low || n > high) {
+		v.fail("expected a whole number from %d to %d", low, high)
+		return 0
+	}
+	return n
+}
+
+func (v value) boolean() bool {
+	text, ok := v.scalar()
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+	default:
+		if ok {
+			v.fail("expected true or false")
+		}
+	}
+	return false
+}
+
+func (v value) duration() time.Duration { return convert(v, units.ParseDuration) }
+
+func (v value) size() int64 { return convert(v, units.ParseSize) }
+
+func convert[T time.Duration | int64](v value, parse func(string) (T, error)) T {
+	text, ok := v.scalar()
+	if !ok {
+		return 0
+	}
+	// A line indented too far joins the value above it, and may be a command.
+	if len(text) > 32 || strings.Count(text, " ") > 2 {
+		v.fail("expected one number with a unit")
+		return 0
+	}
+	n, err := parse(text)
+	v.check(err)
+	return n
+}
+
+func (v value) choice(options ...string) string {
+	text, ok := v.scalar()
+	if ok && !slices.Contains(options, text) {
+		v.fail("expected one of %s%s", strings.Join(options, ", "), suggest.Hint(text, options))
+	}
+	return text
+}
+
+// items reads a list. One value counts as a list of one.
+func (v value) items(limit int) []value {
+	if v.node.Kind == yaml.ScalarNode {
+		return []value{v}
+	}
+	if !v.is(yaml.SequenceNode, "a list, such as [a, b]; if it is text, put it in quotes") {
+		return nil
+	}
+	if len(v.node.Content) > limit {
+		v.fail("the list has %d items, and the limit is %d", len(v.node.Content), limit)
+		return nil
+	}
+	items := make([]value, len(v.node.Content))
+	for i, n := range v.node.Content {
+		items[i] = v.p.value(v.name, n)
+	}
+	return items
+}
+
+// pairs reads a map, with whatever << merges into it.
+func (v value) pairs() []value {
+	if !v.is(yaml.MappingNode, "a map, such as {name: value}, with a space after each colon") {
+		return nil
+	}
+	pairs := make([]value, 0, len(v.node.Content)/2)
+	var merges []value
+	lines := map[string]int{}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		name, ok := v.p.value("a key of "+v.name, pair[0]).scalar()
+		entry := v.p.value(name, pair[1])
+		entry.key = pair[0]
+		switch {
+		case !ok:
+		case pair[0].Tag == "!!merge":
+			merges = append(merges, entry)
+		case lines[name] != 0:
+			v.p.fail(entry.key, "this key is already set on line %d; remove one, or put --- between two jobs", lines[name])
+		case v.node.Style&yaml.FlowStyle != 0 && entry.absent():
+			// The second half of {A: x,y} would otherwise become a key.
+			v.p.fail(entry.key, `%s: a key has no value; write name: value, with quotes around a value that is empty or holds a comma`, v.name)
+		default:
+			lines[name] = entry.key.Line
+			pairs = append(pairs, entry)
+		}
+	}
+	for _, merge := range merges {
+		for _, entry := range merge.merged() {
+			if lines[entry.name] == 0 {
+				lines[entry.name] = entry.key.Line
+				pairs = append(pairs, entry)
+			}
+		}
+	}
+	return pairs
+}
+
+// merged reads the value of <<: a map, or a list of them in which the first wins.
+func (v value) merged() []value {
+	if v.node.Kind != yaml.SequenceNode {
+		return v.pairs()
+	}
+	var pairs []value
+	for _, item := range v.items(MaxFileSize) {
+		pairs = append(pairs, item.pairs()...)
+	}
+	return pairs
+}
+
+// table reads a map whose keys the user chooses. It returns nil for an empty one.
+func (v value) table(checkKey func(string) error, read func(value) string) map[string]string {
+	var table map[string]string
+	for _, entry := range v.pairs() {
+		if err := checkKey(entry.name); err != nil {
+			v.p.fail(entry.key, "%s: %v", v.name, err)
+			continue
+		}
+		if table == nil {
+			table = map[string]string{}
+		}
+		key := entry.name
+		entry.name = v.name + "." + key
+		table[key] = read(entry)
+	}
+	return table
+}
