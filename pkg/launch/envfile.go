@@ -56,7 +56,7 @@ func (b *Builder) readEnvFile(path string, who *account) (map[string]string, err
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
 		return nil, err
@@ -115,12 +115,15 @@ func notInName(r rune) bool {
 
 // cutValue splits the value at the start of text from the lines that follow it.
 func cutValue(text string) (value, rest string, closed bool) {
-	text = strings.TrimLeft(text, " \t")
 	line, rest, _ := strings.Cut(text, "\n")
-	line = strings.TrimRight(line, " \t")
-	if line == "" || (line[0] != '"' && line[0] != '\'') {
-		return line, rest, true
+	text = strings.TrimLeft(text, " \t")
+	if text == "" || (text[0] != '"' && text[0] != '\'') {
+		// As in a shell, # begins a comment only after a blank.
+		line, _, _ = strings.Cut(line, " #")
+		line, _, _ = strings.Cut(line, "\t#")
+		return strings.Trim(line, " \t"), rest, true
 	}
+	line = strings.Trim(line, " \t")
 	quote := line[:1]
 	value, after, closed := strings.Cut(text[1:], quote)
 	trailer, following, _ := strings.Cut(after, "\n")

@@ -23,7 +23,7 @@ func TestEnvFileValuesStayAsTyped(t *testing.T) {
 PLAIN=010
   export SPACED = two words  
 DOLLAR=pa$$word${HOME}\n
-HASH=a #b
+HASH=#a#b  # a comment
 EMPTY=
 SINGLE=' $x ' # a comment
 DOUBLE="a\tb"
@@ -33,7 +33,7 @@ PEM="one
 # two"
 LAST=a=b`)
 	want := map[string]string{
-		"PLAIN": "010", "SPACED": "two words", "DOLLAR": `pa$$word${HOME}\n`, "HASH": "a #b", "EMPTY": "",
+		"PLAIN": "010", "SPACED": "two words", "DOLLAR": `pa$$word${HOME}\n`, "HASH": "#a#b", "EMPTY": "",
 		"SINGLE": " $x ", "DOUBLE": `a\tb`, "NESTED": `{"a": 1}`, "PEM": "one\n\n# two", "LAST": "a=b",
 	}
 	if err != nil || !maps.Equal(got, want) {
@@ -108,6 +108,35 @@ func TestEnvFilesThatAreRefused(t *testing.T) {
 		wantError(t, err, want)
 		wantError(t, err, path)
 	}
+}
+
+func TestAJobsUserCannotBorrowRootsEyes(t *testing.T) {
+	secret, own := filepath.Join(t.TempDir(), "secret"), filepath.Join(t.TempDir(), "env")
+	link := own + "-link"
+	write(t, secret, "A=hunter2")
+	write(t, own, "A=mine")
+	if err := os.Symlink(secret, link); err != nil {
+		t.Fatal(err)
+	}
+	command := func(path, defaultUser string) error {
+		_, err := New(Options{DefaultUser: defaultUser}).Command(attempt(t, "command: env\nuser: nobody\nenv_file: "+path))
+		return err
+	}
+	if os.Geteuid() != 0 {
+		// An agent that is not root has no rights to lend.
+		wantError(t, command(link, ""), "only root can")
+		return
+	}
+	for _, path := range []string{own, filepath.Dir(own)} {
+		if err := os.Chown(path, 65534, 65534); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := command(own, ""); err != nil {
+		t.Errorf("the user's own file: %v", err)
+	}
+	wantError(t, command(link, ""), "does not belong to the job's user")
+	wantError(t, command(own, "nobody"), "nobody")
 }
 
 func FuzzParseEnvFile(f *testing.F) {

@@ -71,7 +71,7 @@ func Send(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("no answer from %s: %w", req.URL.Host, withoutQuotes(err))
 	}
-	defer resp.Body.Close() //nolint:errcheck // only read
+	defer resp.Body.Close()
 	if _, err := io.Copy(stdout, resp.Body); err != nil {
 		return fmt.Errorf("the answer from %s broke off: %w", req.URL.Host, withoutQuotes(err))
 	}
