@@ -76,7 +76,7 @@ func (b *bench) interfaces(n int, status time.Duration) {
 	b.command(a, noTarget, "dump")
 	web := b.signIn(a)
 	run := a.History(name)[0].RunID
-	for _, path := range []string{"/healthz", "/metrics", "/api/v1/status", "/", "/jobs", "/agents", "/jobs/" + name, "/jobs/" + name + "/runs/" + run} {
+	for _, path := range []string{"/healthz", "/metrics", "/api/v1/status", "/api/v1/jobs/" + name + "/runs/latest", "/", "/jobs", "/agents", "/jobs/" + name, "/jobs/" + name + "?run=" + run} {
 		duration("GET "+strings.Replace(path, run, "RUN", 1), b.typical(func() { web.get(path) }), noTarget)
 	}
 }
