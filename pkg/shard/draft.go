@@ -77,7 +77,7 @@ func (d *draft) tidy() {
 	if d.Claim != nil && d.u.held == nil {
 		d.presume()
 	}
-	if d.Claim == nil || d.u.held != nil {
+	if (d.Claim == nil || d.u.held != nil) && !d.m.config.Cleanup {
 		d.fileNotes()
 	}
 }
@@ -123,6 +123,12 @@ func (d *draft) settle() {
 		d.then = append(d.then, func() { r.release(u) })
 	default:
 		d.conclude(&h.claim, h.outcome)
+		if d.m.config.Cleanup && h.outcome.Result == Lost {
+			// This host's history is out of reach until its agent is back.
+			note := *h.outcome
+			note.Reason = "the agent " + h.claim.Agent + " died, and its commands were killed"
+			d.note(note)
+		}
 		d.then = append(d.then, func() { r.release(u) })
 	}
 }

@@ -15,6 +15,7 @@ type tally struct {
 	counted int   // of the opening's Shards
 	pending []int // indexes among those that have not ended
 	result  Result
+	highest int
 }
 
 // operateGate takes a job that moves in step through a run: open, before, the
@@ -50,6 +51,7 @@ func (d *draft) stepResult() Result {
 	if d.Last == nil || d.Last.ID != d.Gate.Open.ID {
 		return Lost
 	}
+	d.Gate.Open.Highest = max(d.Gate.Open.Highest, d.Last.Number)
 	return d.Last.Result
 }
 
@@ -67,8 +69,8 @@ func (d *draft) open() {
 	}
 	open := &Opening{Attempt: *attempt, Seq: d.nextSeq(), Lock: d.job.Spec.Lock, Basis: d.basis}
 	// Part of a run can be repeated only while the other shards' results still stand.
-	log := d.Gate.Log
-	resumes := attempt.Cause == ByRetry && len(log) > 0 && log[len(log)-1].ID == attempt.ID && !log[len(log)-1].Unprepared
+	last := d.LastClosing()
+	resumes := attempt.Cause == ByRetry && last != nil && last.ID == attempt.ID && !last.Unprepared
 	narrowed := trigger != nil && (resumes || trigger.Retry == 0) && (len(trigger.Shards) > 0 || trigger.OnlyAfter)
 	for index := range d.job.Spec.Shape.Shards {
 		wanted := !narrowed || trigger.Shards.Has(index)
@@ -123,7 +125,7 @@ func (d *draft) awaitShards() bool {
 		}
 		if record.Last == nil || record.Last.ID != open.ID {
 			t.result = cmp.Or(t.result, Lost)
-		} else if record.Last.Result != OK {
+		} else if t.highest = max(t.highest, record.Last.Number); record.Last.Result != OK {
 			t.result = cmp.Or(t.result, record.Last.Result)
 		}
 		return true
@@ -139,7 +141,7 @@ func (d *draft) awaitShards() bool {
 		d.why = "waiting for the shards to end"
 		return false
 	}
-	open.Result = worse(open.Result, t.result)
+	open.Result, open.Highest = worse(open.Result, t.result), max(open.Highest, t.highest)
 	return true
 }
 
@@ -175,14 +177,14 @@ func (d *draft) close(last Result) {
 		u, m := d.u, d.m
 		d.then = append(d.then, func() { u.unlocked = m.now })
 	}
-	d.log(Closing{Run: open.Run, Result: worse(open.Result, last), Unprepared: open.Unprepared, Basis: open.Basis})
+	d.log(Closing{Run: open.Run, Result: worse(open.Result, last), Highest: max(open.Highest, open.Number), Unprepared: open.Unprepared, Basis: open.Basis})
 	d.Gate.Open, d.Idle, d.Presumed = nil, d.now, false
 }
 
 func (d *draft) log(c Closing) {
 	log := d.Gate.Log
-	if len(log) > 0 {
-		c.Prev = log[len(log)-1].Seq
+	if last := d.LastClosing(); last != nil {
+		c.Prev = last.Seq
 	}
 	c.Seq = d.nextSeq()
 	// Only the latest closing can be retried, and only a retry needs the parameter.
@@ -196,7 +198,7 @@ func (d *draft) log(c Closing) {
 // logUnrun tells the jobs that need this one of slots that never opened.
 func (d *draft) logUnrun(o *Outcome) {
 	if d.u.key == GateKey {
-		d.log(Closing{Run: o.Run, Result: o.Result, Count: o.Count, First: o.First, Unprepared: true})
+		d.log(Closing{Run: o.Run, Result: o.Result, Highest: o.Number, Count: o.Count, First: o.First, Unprepared: true})
 	}
 }
 

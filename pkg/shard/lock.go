@@ -18,7 +18,7 @@ func (d *draft) lock(name string) (take []write, free bool) {
 		return nil, false
 	case !e.fresh:
 		return nil, false
-	case lock == nil && (e.exists || d.Gate.Lock == name):
+	case lock == nil && (e.exists || d.Gate.Lock == name || d.u.awaited == name):
 		d.conditions, d.changed = append(d.conditions, put(path, e, &Lock{Hold: d.m.newHold()})), true
 		return nil, false
 	case lock == nil || lock.Job == own:
@@ -29,6 +29,7 @@ func (d *draft) lock(name string) (take []write, free bool) {
 		}
 	default:
 		if take, free = d.released(lock.Job, name); !free {
+			d.u.awaited = name
 			d.why += ", which " + lock.Job + " holds"
 			return nil, false
 		}

@@ -24,8 +24,9 @@ func (m *Machine) Offer(manifest *Manifest, edited map[string]Time) {
 	p := m.presence
 	p.manifest = manifest
 	for _, name := range slices.Sorted(maps.Keys(edited)) {
-		p.edits[name] = &edit{at: edited[name]}
-		m.journal.keepEdit(name, edited[name])
+		at := edited[name].Add(-m.lease.skew())
+		p.edits[name] = &edit{at: at}
+		m.journal.keepEdit(name, at)
 		m.view.doubt(JobPath(name))
 	}
 	p.task.wake()

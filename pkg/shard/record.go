@@ -165,7 +165,8 @@ type Opening struct {
 	Lock    string `json:"lock,omitempty"`
 	// Released is how many of Shards may have started: max_parallel more than have ended.
 	Released int    `json:"released,omitempty"`
-	Result   Result `json:"result,omitempty"` // the first that was not ok
+	Result   Result `json:"result,omitempty"`  // the first that was not ok
+	Highest  int    `json:"highest,omitempty"` // of its attempts' numbers
 	// Unprepared says that before failed, so that nothing else starts.
 	Unprepared bool  `json:"unprepared,omitempty"`
 	Basis      int64 `json:"basis,omitempty"` // the latest upstream closing that led to it
@@ -177,6 +178,7 @@ type Closing struct {
 	Seq        int64  `json:"seq"`
 	Prev       int64  `json:"prev,omitempty"`
 	Result     Result `json:"result"`
+	Highest    int    `json:"highest,omitempty"`
 	Count      int64  `json:"count,omitempty"`
 	First      Time   `json:"first,omitempty"`
 	Unprepared bool   `json:"unprepared,omitempty"`
@@ -194,6 +196,14 @@ func (r *Record) Opening() *Opening {
 		return nil
 	}
 	return r.Gate.Open
+}
+
+// LastClosing is the gate's latest run to have ended, or nil. The record may be nil.
+func (r *Record) LastClosing() *Closing {
+	if r == nil || r.Gate == nil || len(r.Gate.Log) == 0 {
+		return nil
+	}
+	return &r.Gate.Log[len(r.Gate.Log)-1]
 }
 
 // In gives a copy of the record as it stands in j's generation. A new generation

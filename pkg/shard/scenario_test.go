@@ -50,6 +50,7 @@ func (s scene) owner(name string) *host { return s.judge.latest[place{name, "0"}
 func (s scene) history(name string, want ...string) {
 	s.t.Helper()
 	var got []string
+	seen := map[string]bool{}
 	for _, e := range s.judge.history {
 		o := e.Outcome
 		line := fmt.Sprintf("%d/%s %s %s", second(o.Slot), strings.TrimPrefix(string(e.Key)+" "+string(o.Step), "run "), o.Cause, o.Result)
@@ -57,7 +58,10 @@ func (s scene) history(name string, want ...string) {
 			line = fmt.Sprintf("%d-%d/%s missed %d", second(o.First), second(o.Slot), e.Key, o.Count)
 		}
 		if e.Job == name {
-			got = append(got, strings.Join(strings.Fields(line), " "))
+			// Two agents may have the same entry, and it is shown once.
+			if key := fmt.Sprint(line, o.Number); !seen[key] {
+				seen[key], got = true, append(got, strings.Join(strings.Fields(line), " "))
+			}
 		}
 	}
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {

@@ -40,8 +40,9 @@ type unit struct {
 	idlePasses      int
 	overran         string // the run that was last reported to be overrunning
 	tally           tally
-	unlocked        Time // when it last gave up a lock
-	orphaned        Time // the hold on a lock whose holder has no nodes
+	unlocked        Time   // when it last gave up a lock
+	awaited         string // a lock that it has seen held
+	orphaned        Time   // the hold on a lock whose holder has no nodes
 }
 
 func (u *unit) own(owned bool) {
