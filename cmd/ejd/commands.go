@@ -14,6 +14,7 @@ func addCommands(root *cobra.Command) {
 		newStatusCommand(),
 		newHistoryCommand(),
 		newLogsCommand(),
+		newDashboardCommand(),
 	})
 	addGroup(root, "Control a job:", []*cobra.Command{
 		newTriggerCommand(),

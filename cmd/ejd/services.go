@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	"golang.org/x/sync/errgroup"
 
 	"ejd/pkg/api"
+	"ejd/pkg/cluster"
 	"ejd/pkg/daemon"
+	"ejd/pkg/web"
 )
 
 // services is an agent and all that runs beside it.
@@ -21,7 +24,8 @@ func newServices(ctx context.Context, o daemon.Options) (*services, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := api.NewServer(agent, api.Options{Logger: o.Logger})
+	pages := func(c *cluster.Cluster) http.Handler { return web.New(c, o.Config.Name) }
+	server := api.NewServer(agent, api.Options{Logger: o.Logger, Pages: pages})
 	return &services{agent: agent, server: server}, nil
 }
 

@@ -1,0 +1,118 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"ejd/pkg/cluster"
+	"ejd/pkg/history"
+)
+
+// How much of each list the overview has room for.
+const (
+	overviewJobs     = 12
+	overviewAgents   = 8
+	overviewFailures = 5
+	openProblems     = 5
+	foldedProblems   = 200
+)
+
+type overview struct {
+	Now                   time.Time
+	Trouble               trouble
+	List                  *jobList
+	Agents                []agentRow
+	AgentCount, Online    int
+	Leader                string
+	Shards, Failing       int
+	Commands, RunningJobs int
+	Failures              []failure
+}
+
+// trouble is the problems and then the notes, with all but the first few folded away.
+type trouble struct {
+	Partial         bool
+	Problems, Notes int
+	Open, Folded    []notice
+	Unlisted        int
+}
+
+type notice struct {
+	cluster.Problem
+	Note bool
+}
+
+func troubleOf(status *cluster.Status, concerns func(cluster.Problem) bool) trouble {
+	t := trouble{Partial: status.Partial}
+	var all []notice
+	for i, p := range slices.Concat(status.Problems, status.Notes) {
+		if !concerns(p) {
+			continue
+		}
+		note := i >= len(status.Problems)
+		if all = append(all, notice{p, note}); note {
+			t.Notes++
+		} else {
+			t.Problems++
+		}
+	}
+	listed := all[:min(len(all), openProblems+foldedProblems)]
+	open := min(len(listed), openProblems)
+	t.Open, t.Folded, t.Unlisted = listed[:open], listed[open:], len(all)-len(listed)
+	return t
+}
+
+func (s *site) overview(r *http.Request) (page, error) {
+	status, err := s.source.summary(r)
+	if err != nil {
+		return page{}, err
+	}
+	o := overview{
+		Now: status.Time, Trouble: troubleOf(status, func(cluster.Problem) bool { return true }),
+		List: s.listJobs(r, status, overviewJobs), AgentCount: len(status.Agents), Leader: status.Leader,
+	}
+	agents := agentRows(status)
+	o.Agents = agents[:min(len(agents), overviewAgents)]
+	for _, a := range status.Agents {
+		if o.Commands += a.Running; a.Online {
+			o.Online++
+		}
+	}
+	for i := range status.Jobs {
+		j := &status.Jobs[i]
+		if o.Shards += j.Total; failing(j) {
+			o.Failing++
+		}
+		if j.State == cluster.Running {
+			o.RunningJobs++
+		}
+	}
+	const entries = 200
+	past, err := s.source.cluster.History(r.Context(), history.Query{Failed: true, Since: status.Time.Add(-24 * time.Hour), Limit: entries})
+	if err != nil {
+		return page{}, err
+	}
+	o.Failures = latestFailures(past.Entries)
+	title := "Overview"
+	if o.Trouble.Problems > 0 {
+		title = count(o.Trouble.Problems, "problem")
+	}
+	return page{template: "overview", Title: title, Section: "overview", Body: o}, nil
+}
+
+type failure struct {
+	*history.Entry
+	Part, URL string
+}
+
+// latestFailures gives one entry of each job, so that a job that fails every second hides few others.
+func latestFailures(entries []history.Entry) (failures []failure) {
+	for i := range entries {
+		e := &entries[i]
+		if len(failures) < overviewFailures && !slices.ContainsFunc(failures, func(f failure) bool { return f.Job == e.Job }) {
+			failures = append(failures, failure{Entry: e, Part: partOfEntry(e).label(), URL: selection{job: e.Job}.atEntry(e).url() + "#run"})
+		}
+	}
+	return failures
+}

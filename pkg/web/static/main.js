@@ -1,0 +1,4 @@
+import "./live.js";
+import "./output.js";
+import "./orders.js";
+import "./keys.js";
