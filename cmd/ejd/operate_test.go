@@ -30,6 +30,7 @@ func TestOperate(t *testing.T) {
 			env.Setenv("EJD_CONFIG", "/dev/null")
 			env.Setenv("EJD_STATE_DIR", filepath.Join(env.WorkDir, "state"))
 			env.Setenv("EJD_JOBS_DIR", filepath.Join(env.WorkDir, "jobs"))
+			env.Setenv("EJD_DRAIN_TIMEOUT", "1s") // or a script that fails would wait for its commands
 			env.Setenv("ZK", zookeeper.Addr)
 			env.Setenv("NAMESPACE", filepath.Base(env.WorkDir))
 			// Job files say $WORK where they mean the script's folder. An agent refuses one that others may write.

@@ -9,6 +9,7 @@ import (
 
 	"ejd/pkg/api"
 	"ejd/pkg/cluster"
+	"ejd/pkg/schedule"
 )
 
 func newTriggerCommand() *cobra.Command {
@@ -34,13 +35,19 @@ it is free. The schedule is not affected, and jobs that need this one follow it.
 				trigger.ID = rand.Text()
 			}
 			if cmd.Flags().Changed("at") {
-				if trigger.At, err = time.Parse(time.RFC3339, at); err != nil {
-					return fmt.Errorf("--at: %q is not a time with its zone, such as 2027-01-01T02:00:00Z or 2027-01-01T10:00:00+08:00", at)
+				if trigger.At, err = schedule.ParseTime(at, time.UTC); err != nil {
+					return fmt.Errorf("--at: %w", err)
 				}
 			}
 			return checkShardFlag(index)
 		},
 		RunE: withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			if at != "" {
+				var err error
+				if trigger.At, err = timeInZoneOf(cmd, client, args[0], at); err != nil {
+					return err
+				}
+			}
 			receipt, err := client.Trigger(cmd.Context(), args[0], trigger)
 			if err != nil {
 				return err
@@ -51,8 +58,20 @@ it is free. The schedule is not affected, and jobs that need this one follow it.
 	waiting.addFlags(cmd)
 	cmd.Flags().StringVar(&param, "param", "", "give the run this `text` as EJD_JOB_PARAM")
 	cmd.Flags().IntVar(&index, "shard", 0, "run only the shard with this `index`")
-	cmd.Flags().StringVar(&at, "at", "", "give the run this `time` (RFC 3339) as its slot; it still starts now")
+	cmd.Flags().StringVar(&at, "at", "", "give the run this `time` as its slot, in the job's zone unless it has an offset; it still starts now")
 	cmd.Flags().BoolVar(&trigger.Force, "force", false, "run it even if it is disabled")
 	cmd.Flags().StringVar(&trigger.ID, "id", "", "make one run however often the command is repeated with this `text`")
 	return cmd
+}
+
+func timeInZoneOf(cmd *cobra.Command, client *api.Client, job, text string) (time.Time, error) {
+	status, err := client.Status(cmd.Context(), cluster.StatusQuery{Job: job, Detail: cluster.Outline})
+	if err != nil {
+		return time.Time{}, err
+	}
+	zone, err := schedule.Zone(status.Jobs[0].Timezone)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return schedule.ParseTime(text, zone)
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"sync"
 	"syscall"
 	"time"
 
@@ -79,6 +81,9 @@ func peerAnswer[In, Out any](give func(context.Context, In) (Out, error)) http.H
 // peers keeps one connection to each agent that was asked lately.
 type peers struct {
 	transport *http.Transport
+
+	mu     sync.Mutex
+	silent map[string]time.Time // when each address last let a request time out
 }
 
 // newPeers speaks HTTP/2 for its pings, which tell a frozen agent from one that is working on a large answer.
@@ -98,13 +103,26 @@ func newPeers(config func(context.Context) (*tls.Config, error)) *peers {
 		},
 	}
 	transport.Protocols.SetHTTP2(true)
-	return &peers{transport}
+	return &peers{transport: transport, silent: map[string]time.Time{}}
 }
 
 func (p *peers) dial(address string) cluster.Remote { return p.at(address) }
 
 func (p *peers) at(address string) *remote {
-	return &remote{address: address, caller: caller{p.transport, "https://" + address + peerPrefix}}
+	return &remote{peers: p, address: address, caller: caller{p.transport, "https://" + address + peerPrefix}}
+}
+
+func (p *peers) isSilent(address string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.silent, func(_ string, since time.Time) bool { return time.Since(since) > cluster.Respite })
+	return !p.silent[address].IsZero()
+}
+
+func (p *peers) markSilent(address string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.silent[address] = time.Now()
 }
 
 func (p *peers) close() { p.transport.CloseIdleConnections() }
@@ -112,10 +130,16 @@ func (p *peers) close() { p.transport.CloseIdleConnections() }
 // remote is an agent across the network.
 type remote struct {
 	caller
+	peers   *peers
 	address string
 }
 
 func (r *remote) post(ctx context.Context, name string, body any) (io.ReadCloser, error) {
+	errSilent := fmt.Errorf("no answer from %s", r.address)
+	if r.peers.isSilent(r.address) {
+		return nil, errSilent
+	}
+	began := time.Now()
 	answer, err := r.open(ctx, http.MethodPost, name, nil, body)
 	unanswered, ok := errors.AsType[*silenceError](err)
 	if !ok {
@@ -127,7 +151,13 @@ func (r *remote) post(ctx context.Context, name string, body any) (io.ReadCloser
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, fmt.Errorf("what answers at %s does not hold this cluster's secret", r.address)
 	}
-	return nil, fmt.Errorf("no answer from %s (%w)", r.address, unanswered.cause)
+	if time.Since(began) < peerPatience/2 {
+		return nil, fmt.Errorf("%s: %w", r.address, unanswered.cause)
+	}
+	if ctx.Err() == nil {
+		r.peers.markSilent(r.address)
+	}
+	return nil, errSilent
 }
 
 func ask[T any](ctx context.Context, r *remote, name string, body any) (T, error) {

@@ -6,8 +6,10 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"ejd/internal/rig"
+	"ejd/pkg/config"
 )
 
 // site is a real agent's public port.
@@ -21,8 +23,12 @@ func newSite(t *testing.T) *site {
 	c := rig.New(t, rig.Options{Config: "http: {listen: '127.0.0.1:0'}"})
 	c.WriteJob("hello", "schedule: '@yearly'\nshards: 2\nafter: 'true'\ncommand: echo '<b>hello</b>'")
 	agent := c.StartAgents(1)[0]
-	printed := agent.Run("dashboard")
-	address, err := url.Parse(strings.Fields(printed[strings.Index(printed, "http://"):])[0])
+	client, err := Connect(t.Context(), &config.Config{StateDir: agent.StateDir}, time.Now)
+	rig.Check(t, err)
+	defer client.Close()
+	link, err := client.Dashboard(t.Context())
+	rig.Check(t, err)
+	address, err := url.Parse(link)
 	rig.Check(t, err)
 	return &site{t: t, agent: agent, base: "http://" + address.Host, token: address.Query().Get("token")}
 }

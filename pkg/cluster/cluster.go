@@ -60,7 +60,8 @@ type Local struct {
 type Cluster struct {
 	o Options
 	// lastRoster lets history and output be gathered while the registry is down.
-	lastRoster atomic.Pointer[roster]
+	lastRoster     atomic.Pointer[roster]
+	registrySilent atomic.Pointer[timeout]
 }
 
 // New makes a Cluster. It does no I/O.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
+	"time"
 
 	"ejd/pkg/history"
 	"ejd/pkg/registry"
@@ -13,6 +15,7 @@ import (
 // History gathers the entries that q selects from every agent.
 func (c *Cluster) History(ctx context.Context, q history.Query) (*History, error) {
 	h := c.history(ctx, q)
+	h.Entries = c.amendLost(ctx, q, h.Entries)
 	if _, err := c.o.Session(); err != nil && len(h.Entries) == 0 && c.o.Agent == nil {
 		return nil, err
 	}
@@ -27,6 +30,42 @@ func (c *Cluster) History(ctx context.Context, q history.Query) (*History, error
 func (c *Cluster) history(ctx context.Context, q history.Query) *History {
 	lists, absent := gather(ctx, c, func(peer Peer) ([]history.Entry, error) { return peer.History(ctx, q) })
 	return &History{Entries: append([]history.Entry{}, history.Merge(q.Limit, lists...)...), Absent: absent}
+}
+
+// amendLost looks for the true endings of attempts that one agent took for lost.
+// The agent that ran one may know better, in an entry that q did not select.
+func (c *Cluster) amendLost(ctx context.Context, q history.Query, entries []history.Entry) []history.Entry {
+	const mostRuns = 200
+	var doubted []history.Query
+	for _, e := range entries {
+		if run := (history.Query{Job: e.Job, RunID: e.RunID}); e.Result == string(shard.Lost) && len(doubted) < mostRuns && !slices.Contains(doubted, run) {
+			doubted = append(doubted, run)
+		}
+	}
+	if len(doubted) == 0 {
+		return entries
+	}
+	lists, _ := gather(ctx, c, func(peer Peer) (all []history.Entry, err error) {
+		for _, run := range doubted {
+			found, err := peer.History(ctx, run)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, found...)
+		}
+		return all, nil
+	})
+	best := map[history.Key]history.Entry{}
+	for _, e := range history.Merge(0, lists...) {
+		best[e.Key()] = e
+	}
+	for i := range entries {
+		if e, found := best[entries[i].Key()]; found {
+			entries[i] = e
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(e history.Entry) bool { return q.Failed && e.Result == string(shard.OK) })
+	return append([]history.Entry{}, history.Merge(0, entries)...)
 }
 
 // checkKnown refuses a name that the registry certainly has no job by, removed or not.
@@ -83,6 +122,12 @@ func (c *Cluster) Live(ctx context.Context, source Source, offset int64) (*Chunk
 func (c *Cluster) peerNamed(ctx context.Context, name string) (Peer, error) {
 	if c.isSelf(name) {
 		return c.o.Agent, nil
+	}
+	// The outputs of a run's many shards are asked for one after another.
+	if r := c.lastRoster.Load(); r != nil && time.Since(r.read) < time.Second {
+		if m := r.member(name); m != nil && m.Live != nil && m.Live.Peer != "" {
+			return c.peer(m)
+		}
 	}
 	r, unlisted := c.reachable(ctx)
 	m, err := r.find(name)

@@ -20,6 +20,18 @@ const registryPatience = 2 * time.Second
 type roster struct {
 	leader  string
 	members []*shard.Member
+	read    time.Time
+}
+
+// Respite is how long what has just timed out is taken to be still away, so that
+// a command which asks several questions waits for it once.
+const Respite = 3 * time.Second
+
+var errRegistrySilent = fmt.Errorf("%w within %s", registry.ErrUnanswered, registryPatience)
+
+type timeout struct {
+	session string
+	at      time.Time
 }
 
 func (r *roster) member(name string) *shard.Member { return memberNamed(r.members, name) }
@@ -47,7 +59,10 @@ func (c *Cluster) roster(ctx context.Context) (*roster, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &roster{}
+	if silent := c.registrySilent.Load(); silent != nil && silent.session == s.ID() && time.Since(silent.at) < Respite {
+		return nil, errRegistrySilent
+	}
+	r := &roster{read: time.Now()}
 	bounded, cancel := context.WithTimeout(ctx, registryPatience)
 	defer cancel()
 	if r.leader, err = readLeader(bounded, s); err == nil {
@@ -55,7 +70,8 @@ func (c *Cluster) roster(ctx context.Context) (*roster, error) {
 	}
 	if err != nil {
 		if bounded.Err() != nil && ctx.Err() == nil {
-			err = fmt.Errorf("%w within %s", registry.ErrUnanswered, registryPatience)
+			c.registrySilent.Store(&timeout{s.ID(), time.Now()})
+			err = errRegistrySilent
 		}
 		return nil, err
 	}
