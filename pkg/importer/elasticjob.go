@@ -65,7 +65,7 @@ func storedJob(d document) *elasticJob {
 		e.set(s)
 	}
 	name, ok := e.settings["jobname"]
-	if !ok {
+	if !ok || name.value == "" {
 		return nil
 	}
 	e.name, e.at = e.text("jobName"), name.at

@@ -55,6 +55,11 @@ func TestSeveralSavedNodes(t *testing.T) {
 	}
 }
 
+func TestJSONEscapes(t *testing.T) {
+	r := read(t, ElasticJob, `{"jobName": "a", "scriptCommandLine": "\/bin\/x \ud83d\ude00", "shardingTotalCount": 1, "misfire": true, "cron": null}`, Options{})
+	wantJobs(t, r, "{name: a, command: [/bin/x, 😀], json_argument: true}")
+}
+
 func TestWhatIsNotCarriedOverIsNamed(t *testing.T) {
 	r := read(t, ElasticJob, `base: &base {elasticJobType: SCRIPT, shardingTotalCount: 1, props: {script.command.line: x}}
 elasticjob:

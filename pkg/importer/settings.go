@@ -23,6 +23,8 @@ type setting struct {
 
 type document []setting
 
+const maxDepth = 64
+
 // readDocuments tells the formats apart by their content, since standard input has no name.
 func readDocuments(file, text string) ([]document, error) {
 	number := 0
@@ -44,41 +46,78 @@ func readDocuments(file, text string) ([]document, error) {
 	if documents, ok := readJSON(file, text); ok {
 		return documents, nil
 	}
-	return readYAML(Place{File: file}, text)
+	return readYAML(file, text)
 }
 
-// readJSON splits a row of JSON values, such as one a line, which YAML would refuse.
+// readJSON reads what YAML would refuse: several values in a row, and escaped surrogate pairs.
 func readJSON(file, text string) ([]document, bool) {
-	var documents []document
-	decoder := json.NewDecoder(strings.NewReader(text))
-	before, counted := Place{File: file}, 0
-	for {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
-			return documents, errors.Is(err, io.EOF)
-		}
-		start := int(decoder.InputOffset()) - len(raw)
-		before.Line += strings.Count(text[counted:start], "\n")
-		counted = start
-		more, err := readYAML(before, string(raw))
-		if err != nil {
+	r := jsonReader{decoder: json.NewDecoder(strings.NewReader(text)), text: text, at: Place{file, 1}}
+	r.decoder.UseNumber()
+	for r.decoder.More() {
+		if !r.read("", 0) {
 			return nil, false
 		}
-		documents = append(documents, more...)
 	}
+	_, err := r.decoder.Token()
+	return r.documents, errors.Is(err, io.EOF)
 }
 
-// readYAML reads text that begins on the line after before.
-func readYAML(before Place, text string) ([]document, error) {
+type jsonReader struct {
+	decoder   *json.Decoder
+	text      string
+	counted   int64 // the offset up to which at counts lines
+	at        Place
+	documents []document
+}
+
+// read takes one value. Each object that has no key is a document.
+func (r *jsonReader) read(key string, depth int) bool {
+	const maxKey = 1 << 10
+	token, err := r.decoder.Token()
+	if err != nil || depth > maxDepth || len(key) > maxKey {
+		return false
+	}
+	r.at.Line += strings.Count(r.text[r.counted:r.decoder.InputOffset()], "\n")
+	r.counted = r.decoder.InputOffset()
+	if key == "" && token != json.Delim('[') {
+		r.documents = append(r.documents, nil)
+	}
+	if _, opens := token.(json.Delim); !opens {
+		if token != nil {
+			last := &r.documents[len(r.documents)-1]
+			*last = append(*last, setting{key, fmt.Sprint(token), r.at})
+		}
+		return true
+	}
+	for r.decoder.More() {
+		inner := key
+		if token == json.Delim('{') {
+			name, err := r.decoder.Token()
+			if err != nil {
+				return false
+			}
+			inner = joinKey(key, fmt.Sprint(name))
+		}
+		if !r.read(inner, depth+1) {
+			return false
+		}
+	}
+	_, err = r.decoder.Token()
+	return err == nil
+}
+
+func joinKey(outer, name string) string { return strings.TrimPrefix(outer+"."+name, ".") }
+
+func readYAML(file, text string) ([]document, error) {
 	var documents []document
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	f := flattener{before: before, budget: 1<<20 + 16*len(text)}
+	f := flattener{file: file, budget: 1<<20 + 16*len(text)}
 	for {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML, JSON or properties: %w", before.File, err)
+			return nil, fmt.Errorf("%s is not valid YAML, JSON or properties: %w", file, err)
 		}
 		items := root.Content
 		if len(items) == 1 && items[0].Kind == yaml.SequenceNode {
@@ -87,7 +126,7 @@ func readYAML(before Place, text string) ([]document, error) {
 		for _, item := range items {
 			f.settings = nil
 			if !f.flatten("", item, item.Line, 0) {
-				return nil, fmt.Errorf("%s:%d: the document is too deep, or its aliases expand too far; write the jobs out", before.File, before.Line+item.Line)
+				return nil, fmt.Errorf("%s:%d: the document is too deep, or its aliases expand too far; write the jobs out", file, item.Line)
 			}
 			documents = append(documents, f.settings)
 		}
@@ -95,13 +134,12 @@ func readYAML(before Place, text string) ([]document, error) {
 }
 
 type flattener struct {
-	before   Place
+	file     string
 	budget   int // bytes that aliases and long keys may still expand to
 	settings document
 }
 
 func (f *flattener) flatten(key string, node *yaml.Node, line, depth int) bool {
-	const maxDepth = 64
 	if f.budget -= 16 + len(key) + len(node.Value); f.budget < 0 || depth > maxDepth {
 		return false
 	}
@@ -111,7 +149,7 @@ func (f *flattener) flatten(key string, node *yaml.Node, line, depth int) bool {
 		ok := f.flatten(key, node.Alias, line, depth+1)
 		// Many jobs share an anchor; the alias's line says which one is meant.
 		for i := first; i < len(f.settings); i++ {
-			f.settings[i].at.Line = f.before.Line + line
+			f.settings[i].at.Line = line
 		}
 		return ok
 	case yaml.SequenceNode:
@@ -123,7 +161,7 @@ func (f *flattener) flatten(key string, node *yaml.Node, line, depth int) bool {
 	case yaml.MappingNode:
 		return f.flattenMapping(key, node, depth)
 	default:
-		s := setting{key: key, at: Place{f.before.File, f.before.Line + line}}
+		s := setting{key: key, at: Place{f.file, line}}
 		if node.ShortTag() != "!!null" {
 			s.value = node.Value
 		}
@@ -151,7 +189,7 @@ func (f *flattener) flattenMapping(key string, node *yaml.Node, depth int) bool 
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
 		name := pair[0].Value
-		if name != "<<" && !f.flatten(strings.TrimPrefix(key+"."+name, "."), pair[1], pair[0].Line, depth+1) {
+		if name != "<<" && !f.flatten(joinKey(key, name), pair[1], pair[0].Line, depth+1) {
 			return false
 		}
 	}

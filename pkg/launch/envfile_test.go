@@ -124,7 +124,8 @@ func TestAJobsUserCannotBorrowRootsEyes(t *testing.T) {
 	}
 	if os.Geteuid() != 0 {
 		// An agent that is not root has no rights to lend.
-		wantError(t, command(link, ""), "only root can")
+		_, err := New(Options{}).Command(attempt(t, "command: env\nuser: root\nenv_file: "+link))
+		wantError(t, err, "only root can")
 		return
 	}
 	for _, path := range []string{own, filepath.Dir(own)} {
