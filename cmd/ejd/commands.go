@@ -5,7 +5,8 @@ import "github.com/spf13/cobra"
 // addCommands adds every subcommand, under the heading that it has in `ejd --help`.
 func addCommands(root *cobra.Command) {
 	addGroup(root, "Write jobs:", []*cobra.Command{
-		// validate, next
+		newValidateCommand(),
+		newNextCommand(),
 		newTryCommand(),
 		newImportCommand(),
 	})
