@@ -149,9 +149,26 @@ func (f *followed) own() {
 			f.unit(key)
 		}
 	}
-	for _, u := range f.units {
-		u.own(owned[u.key] && j.Has(u.key))
+	var unused []byte
+	if f.unused() {
+		unused = Encode(j.newRecord())
 	}
+	for _, u := range f.units {
+		if u.own(owned[u.key] && j.Has(u.key)); u.owned && u.known == nil && unused != nil {
+			f.r.m.view.guess(u.path, unused)
+		}
+	}
+}
+
+// unused says that nothing has yet given any agent cause to write the job's records.
+func (f *followed) unused() bool {
+	j := f.node
+	if j == nil || !j.Ready || j.Gen != int64(j.Since) || j.Mended != 0 || j.Seal != nil || len(j.Triggers) > 0 ||
+		j.Spec.Shape.InStep || j.Spec.Shape.EveryHost {
+		return false
+	}
+	first, ok := f.timeline.next(j.Since)
+	return !ok || first > f.r.m.now.Add(Lead)
 }
 
 func (f *followed) define() {

@@ -14,7 +14,7 @@ func (c *lifecycle) build(e *entry, now Time) {
 		return
 	}
 	missing := slices.DeleteFunc(c.node.Keys(), func(key Key) bool { return children.has(string(key)) })
-	writes := c.newRecords(c.node, missing[:min(len(missing), recordsPerChange)], now)
+	writes := c.newRecords(c.node, missing[:min(len(missing), recordsPerChange)])
 	for _, name := range children.names {
 		if len(writes) < recordsPerChange && !c.node.Has(Key(name)) && (name != alertPart || c.node.Retired != 0) {
 			writes = append(writes, remove(c.path+"/"+name, registry.AnyVersion))

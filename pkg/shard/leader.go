@@ -74,7 +74,10 @@ func (l *leader) look() {
 		l.job(registry.Unescape(part))
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.survey.holders)) {
-		l.job(name)
+		if l.jobs[name] == nil {
+			l.m.view.guess(JobPath(name), nil)
+			l.job(name).guessed = true
+		}
 	}
 	if changed || l.stale {
 		l.stale = true

@@ -34,6 +34,7 @@ type lifecycle struct {
 	current  bool // node is what the registry has now
 	deferred bool // it waits for the survey
 	writing  bool
+	guessed  bool // to be missing, since it was not listed
 	counted  struct{ jobs, shards int }
 
 	unoffered Time  // since when nobody has offered it
@@ -41,12 +42,13 @@ type lifecycle struct {
 	owned     bool  // whether the last plan gave it any owner
 }
 
-func (l *leader) job(name string) {
+func (l *leader) job(name string) *lifecycle {
 	if l.jobs[name] == nil {
 		c := &lifecycle{l: l, name: name, path: JobPath(name)}
 		c.task = l.m.agenda.task(rankLifecycle, c.run)
 		l.jobs[name] = c
 	}
+	return l.jobs[name]
 }
 
 func (c *lifecycle) submit(kind NoticeKind, text string, writes ...write) {
@@ -63,7 +65,12 @@ func (c *lifecycle) run() {
 	if c.deferred || c.writing {
 		return
 	}
-	e := l.m.view.get(c.path, watched, c.task)
+	e := l.m.view.get(c.path, !c.guessed, c.task)
+	if c.guessed {
+		// One try at making it, and then it is read like any other.
+		c.guessed = false
+		c.task.wake()
+	}
 	if !e.fresh {
 		return
 	}
@@ -176,7 +183,7 @@ func (c *lifecycle) create(e *entry, offerings []Offering, now Time) {
 		node.Ready = !e.exists && len(keys) <= recordsPerChange
 		writes := []write{put(c.path, e, node)}
 		if node.Ready {
-			writes = append(writes, c.newRecords(node, keys, now)...)
+			writes = append(writes, c.newRecords(node, keys)...)
 		}
 		c.submit(Info, "", writes...)
 	case len(offerings) > 0:
@@ -188,8 +195,8 @@ func (c *lifecycle) create(e *entry, offerings []Offering, now Time) {
 	}
 }
 
-func (c *lifecycle) newRecords(node *Job, keys []Key, now Time) (writes []write) {
-	record := &Record{Rev: int64(now), Gen: node.Gen, Cursor: node.Since, Trigger: node.SinceTrigger}
+func (c *lifecycle) newRecords(node *Job, keys []Key) (writes []write) {
+	record := node.newRecord()
 	for _, key := range keys {
 		writes = append(writes, put(RecordPath(c.name, key), nil, record))
 	}

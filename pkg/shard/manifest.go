@@ -7,6 +7,8 @@ type Offer struct {
 	Spec    job.Spec `json:"spec"`
 	Version string   `json:"version"` // of Spec
 	Digest  string   `json:"digest"`  // of the whole job, keyed, since commands may hold secrets
+	// Notify is the job's own, for a leader that lacks its file.
+	Notify []string `json:"notify,omitzero"`
 	// Doubtful marks a job that the agent cannot find now, while some of its
 	// files cannot be read. It is not run, and not retired either.
 	Doubtful bool `json:"doubtful,omitempty"`
@@ -14,7 +16,7 @@ type Offer struct {
 
 // NewOffer describes a job to the cluster.
 func NewOffer(def *job.Job, key []byte) *Offer {
-	return &Offer{Spec: def.Spec, Version: Version(&def.Spec), Digest: def.Digest(key)}
+	return &Offer{Spec: def.Spec, Version: Version(&def.Spec), Digest: def.Digest(key), Notify: def.Notify}
 }
 
 // Version names a job's scheduling part by its content.

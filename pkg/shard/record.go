@@ -187,6 +187,10 @@ type Closing struct {
 
 func (r *Record) sound() bool { return r.Gen != 0 }
 
+func (j *Job) newRecord() *Record {
+	return &Record{Rev: j.Gen, Gen: j.Gen, Cursor: j.Since, Trigger: j.SinceTrigger}
+}
+
 // Busy says that a run has begun on the record and not yet ended.
 func (r *Record) Busy() bool { return r.Claim != nil || r.Next != nil || r.Opening() != nil }
 

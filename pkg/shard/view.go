@@ -92,6 +92,14 @@ func (v *view) want(key viewKey, watch bool, t *task) *entry {
 	return e
 }
 
+// guess saves the reading of a node that is very likely as it was made, or with
+// nil data missing. A write that builds on a wrong guess is refused.
+func (v *view) guess(path string, data []byte) {
+	if key := (viewKey{path, false}); v.entries[key] == nil {
+		v.entries[key] = &entry{fresh: true, exists: data != nil, data: data, proven: v.pass}
+	}
+}
+
 // content is what a node holds, or nil if it is missing or damaged.
 func content[T Content](e *entry) *T {
 	if !e.exists {
