@@ -2,7 +2,6 @@ package web
 
 import (
 	"embed"
-	"fmt"
 	"hash/fnv"
 	"html/template"
 	"io/fs"
@@ -32,7 +31,7 @@ func loadAssets() *assets {
 	functions := template.FuncMap{
 		"clean": display.Clean, "relative": display.Relative, "span": display.Span, "list": display.List,
 		"comma": comma, "count": count, "phrases": phrases, "jobURL": jobURL, "runURL": runURL, "orderURL": orderURL,
-		"stamp": stamp, "percent": func(share float64) string { return strconv.FormatFloat(100*share, 'f', 2, 64) + "%" },
+		"stamp": stamp, "outcome": outcome, "percent": func(share float64) string { return strconv.FormatFloat(100*share, 'f', 2, 64) + "%" },
 	}
 	for _, name := range []string{"overview", "jobs", "job", "agents", "error"} {
 		a.pages[name] = template.Must(template.New("layout.html").Funcs(functions).ParseFS(files,
@@ -63,11 +62,13 @@ func comma(n int) string { return humanize.Comma(int64(n)) }
 // count is display.Count with thousands set apart.
 func count(n int, noun string) string {
 	_, nouns, _ := strings.Cut(display.Count(n, noun), " ")
-	return fmt.Sprint(comma(n), " ", nouns)
+	return comma(n) + " " + nouns
 }
 
 // stamp gives a time in its own zone, which is the job's.
-func stamp(t time.Time) string { return t.Format("2 Jan 2006, 15:04:05 Z07:00") }
+func stamp(t time.Time) string {
+	return strings.Replace(t.Format("2 Jan 2006, 15:04:05 Z07:00"), "Z", "UTC", 1)
+}
 
 type phrase struct {
 	Text string

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
@@ -161,4 +162,12 @@ func (b *browser) order(button, receipt string) {
 	b.press(button)
 	b.press("dialog[open] #proceed")
 	b.see("#receipts", receipt)
+}
+
+// search types a slash and some text. chromedp.KeyEvent would insert the slash even though the page has taken it.
+func (b *browser) search(text string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	rig.Check(b.t, err)
+	b.do(chromedp.KeyEvent(text))
 }

@@ -72,7 +72,7 @@ func (s *site) job(r *http.Request) (page, error) {
 	return page{template: "job", Title: j.Name, Section: "jobs", Body: p}, nil
 }
 
-// reason is why some shards are not running, or not ending.
+// reason is why some shards are held back.
 type reason struct {
 	Who, Why string
 	State    cluster.State
@@ -84,7 +84,7 @@ func reasons(j *cluster.JobStatus) []reason {
 	who := map[string][]string{}
 	for i := range j.Shards {
 		s := &j.Shards[i]
-		if s.Why == "" {
+		if s.Why == "" || s.State == cluster.Idle {
 			continue
 		}
 		if who[s.Why] == nil && len(list) < most {
@@ -97,7 +97,7 @@ func reasons(j *cluster.JobStatus) []reason {
 			list[i].Who = "every shard"
 		}
 	}
-	if steps := j.Steps; steps != nil && steps.Why != "" && who[steps.Why] == nil && j.State != cluster.Running {
+	if steps := j.Steps; steps != nil && steps.Why != "" && who[steps.Why] == nil && steps.State != cluster.Idle && j.State != cluster.Running {
 		list = slices.Insert(list, 0, reason{Who: "the run", Why: steps.Why, State: steps.State})
 	}
 	return list

@@ -112,7 +112,7 @@ func TestUpdatesKeepSearchFocusAndScroll(t *testing.T) {
 	c.WriteJob("many", many.String())
 	b.see("#pager", "1–50 of 120")
 
-	b.do(chromedp.KeyEvent("/odd"))
+	b.search("odd")
 	b.see("#pager", "1–50 of 60")
 	b.eval("scrollTo(0, 400)")
 	c.WriteJob("zebra", "{description: odd one out, command: [$PROBE]}")
@@ -132,7 +132,7 @@ func TestUpdatesKeepSearchFocusAndScroll(t *testing.T) {
 	b.see("#pager", "51–61 of 61")
 	b.eval("history.back()")
 	b.see("#pager", "1–50 of 61")
-	b.do(chromedp.KeyEvent("/no such thing"))
+	b.search("no such thing")
 	b.see("#jobs", "No job matches")
 }
 
@@ -144,7 +144,7 @@ func TestHostileTextStaysTextOnAnyScreen(t *testing.T) {
 	c.Write("hostile", hostile+"\xff\x00\u202e"+strings.Repeat("W", 500))
 	c.WriteJob("one", fmt.Sprintf("{name: %s, shards: 30, description: %q, command: 'cat $DIR/hostile; exit 1'}", name, hostile))
 	c.WriteJob("two", fmt.Sprintf("{needs: [%s], command: [$PROBE]}", name))
-	c.WriteJob("broken", "{command: [$PROBE], <img src=/planted>: 1}")
+	c.WriteJob("<img src=planted>", "{nonsense: 1}")
 	a.WaitOwners(name, 1)
 	a.Try("trigger", name, "--wait")
 	b := signIn(t, a)
@@ -155,7 +155,7 @@ func TestHostileTextStaysTextOnAnyScreen(t *testing.T) {
 		b.expect("document.documentElement.scrollWidth <= innerWidth", "true")
 	}
 
-	b.see("#problems", "<img src=/planted>")
+	b.see("#problems", "<img src=planted>")
 	b.expect(element(".jobs [data-key^=日报] .name small")+".textContent", hostile)
 	inert()
 	b.press(".jobs [data-key^=日报] .name a")

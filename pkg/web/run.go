@@ -98,6 +98,14 @@ func choose(attempts []history.Entry, at selection) *history.Entry {
 	return worst
 }
 
+// outcome words how an attempt ended, as closely as is known.
+func outcome(e *history.Entry) string {
+	if e.Reason == "" && e.ExitCode != nil {
+		return "exit " + strconv.Itoa(*e.ExitCode)
+	}
+	return cmp.Or(e.Reason, e.Result)
+}
+
 // spanOf gives when an attempt began and ended, or now if it has not. One that nobody saw start has no length.
 func spanOf(e *history.Entry, now time.Time) (from, to time.Time) {
 	if to = e.EndedAt; e.Result == "" || to.IsZero() {

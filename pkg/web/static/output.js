@@ -34,13 +34,18 @@ async function get(url, signal) {
 async function follow(box, url, signal) {
   const decoder = new TextDecoder();
   let text = "";
+  let drawnAt = 0;
   for (let offset = 0; ; ) {
     const chunk = await (await get(`${url}&offset=${offset}`, signal)).json();
     if (chunk.ended) return;
     const bytes = Uint8Array.from(atob(chunk.data ?? ""), (letter) => letter.charCodeAt(0));
     text = (text + decoder.decode(bytes, { stream: true })).slice(-limit);
     offset = chunk.next;
-    show(box, text, "Waiting for output…");
+    // Drawing every chunk of a flood would freeze the page.
+    if (bytes.length === 0 || performance.now() - drawnAt > 250) {
+      show(box, text, "Waiting for output…");
+      drawnAt = performance.now();
+    }
     do await sleep(bytes.length > 0 ? 20 : 500);
     while ((paused || document.hidden) && !signal.aborted);
   }
