@@ -43,7 +43,7 @@ func waitingAgentOrder(cmd *cobra.Command, usage, state string, reached func(*cl
 			return nil
 		}
 		err := poll(cmd.Context(), func() (bool, error) {
-			status, err := client.Status(cmd.Context(), cluster.StatusQuery{Detail: cluster.Outline})
+			status, err := client.Status(cmd.Context(), cluster.StatusQuery{Detail: cluster.AgentsOnly})
 			if err != nil || status.Partial {
 				return false, err
 			}

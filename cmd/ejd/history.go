@@ -123,6 +123,17 @@ func partName(e *history.Entry) string {
 	return strconv.Itoa(e.Shard)
 }
 
+// partTitle is partName for use in a sentence.
+func partTitle(e *history.Entry) string {
+	switch {
+	case e.Step != "" || e.Host != "":
+		return partName(e)
+	case e.Shard < 0:
+		return "the whole run"
+	}
+	return "shard " + partName(e)
+}
+
 func took(e *history.Entry) string {
 	if e.StartedAt == nil || e.Result == "" {
 		return ""
@@ -132,10 +143,7 @@ func took(e *history.Entry) string {
 
 // describeAttempt gives one line on an attempt: which it is, where it ran, and how it ended.
 func describeAttempt(e *history.Entry) []display.Cell {
-	name := partName(e)
-	if e.Step == "" && e.Host == "" && e.Shard >= 0 {
-		name = "shard " + name
-	}
+	name := partTitle(e)
 	if e.Attempt > 1 {
 		name += fmt.Sprintf(", attempt %d", e.Attempt)
 	}

@@ -139,7 +139,7 @@ func (l *logs) catchUp(run *cluster.Run) error {
 		}
 		if _, refused := errors.AsType[*cluster.Error](err); err != nil && (!refused || e.Result != string(shard.Lost)) {
 			l.failed = true
-			warn(l.cmd, "%s: cannot read the output: %v", partName(&e), err)
+			warn(l.cmd, "cannot read the output of %s: %v", partTitle(&e), err)
 		}
 	}
 	return nil

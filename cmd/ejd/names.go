@@ -19,7 +19,7 @@ func completeJobs(cmd *cobra.Command, args []string, typed string) ([]string, co
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	var names []string
-	for _, j := range outline(cmd).Jobs {
+	for _, j := range namesIn(cmd, cluster.Outline).Jobs {
 		if strings.HasPrefix(j.Name, typed) {
 			names = append(names, cobra.CompletionWithDesc(j.Name, display.Clean(j.Description)))
 		}
@@ -36,7 +36,7 @@ func completeAgents(cmd *cobra.Command, args []string, typed string) ([]string, 
 
 func completeAgentFlag(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	for _, a := range outline(cmd).Agents {
+	for _, a := range namesIn(cmd, cluster.AgentsOnly).Agents {
 		if strings.HasPrefix(a.Name, typed) {
 			names = append(names, a.Name)
 		}
@@ -44,14 +44,14 @@ func completeAgentFlag(cmd *cobra.Command, _ []string, typed string) ([]string, 
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// outline is empty on any error, which completion has nowhere to show.
-func outline(cmd *cobra.Command) *cluster.Status {
+// namesIn is empty on any error, which completion has nowhere to show.
+func namesIn(cmd *cobra.Command, detail cluster.Detail) *cluster.Status {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTime)
 	defer cancel()
 	cmd.SetContext(ctx)
 	if client, err := connect(cmd); err == nil {
 		defer client.Close()
-		if status, err := client.Status(ctx, cluster.StatusQuery{Detail: cluster.Outline}); err == nil {
+		if status, err := client.Status(ctx, cluster.StatusQuery{Detail: detail}); err == nil {
 			return status
 		}
 	}

@@ -292,6 +292,10 @@ func (p statusPage) suggestNextStep(j *cluster.JobStatus) {
 	}); at >= 0 && j.Total > 1 && !j.EveryHost {
 		logs += " --shard " + strconv.Itoa(j.Shards[at].Index)
 	}
+	advice := "`" + logs + "` shows the output"
+	if j.State == cluster.Idle {
+		advice += ", and `ejd retry " + j.Name + "` runs again what failed"
+	}
 	p.Line()
-	p.Line(display.Dim.Of(fmt.Sprintf("`%s` shows the output, and `ejd retry %s` runs again what failed.", logs, j.Name)))
+	p.Line(display.Dim.Of(advice + "."))
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -160,14 +161,22 @@ func (r *remote) post(ctx context.Context, name string, body any) (io.ReadCloser
 	return nil, errSilent
 }
 
-func ask[T any](ctx context.Context, r *remote, name string, body any) (T, error) {
+func (r *remote) fetch(ctx context.Context, name string, body any) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, questionTime/2)
 	defer cancel()
-	return decode[T](r.post(ctx, name, body))
+	return readAll(r.post(ctx, name, body))
 }
 
-func (r *remote) Status(ctx context.Context, q cluster.StatusQuery) (*cluster.Status, error) {
-	return ask[*cluster.Status](ctx, r, "status", q)
+func ask[T any](ctx context.Context, r *remote, name string, body any) (value T, err error) {
+	data, err := r.fetch(ctx, name, body)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+func (r *remote) StatusJSON(ctx context.Context, q cluster.StatusQuery) ([]byte, error) {
+	return r.fetch(ctx, "status", q)
 }
 
 func (r *remote) Report(ctx context.Context, q cluster.ReportQuery) (*cluster.Report, error) {

@@ -60,7 +60,7 @@ func (s *service) routes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
 		{get, "/ping", questionTime, answer(func(*http.Request) (struct{}, error) { return struct{}{}, nil })},
-		{get, "/status", questionTime, answer(s.status)},
+		{get, "/status", questionTime, s.status},
 		{get, "/history", questionTime, answer(s.history)},
 		{get, "/jobs/{job}/runs/{run}", questionTime, answer(s.run)},
 		{get, "/jobs/{job}/runs/{run}/output", orderTime, stream(s.output)},
@@ -131,13 +131,20 @@ func plain(carry func(context.Context, string) (*cluster.Receipt, error)) func(c
 	return func(ctx context.Context, name string, _ struct{}) (*cluster.Receipt, error) { return carry(ctx, name) }
 }
 
-func (s *service) status(r *http.Request) (*cluster.Status, error) {
+func (s *service) status(w http.ResponseWriter, r *http.Request) {
 	p := paramsOf(r)
 	q := cluster.StatusQuery{Job: p.text("job"), Detail: cluster.Detail(p.text("detail"))}
-	if err := p.done(); err != nil {
-		return nil, err
+	var encoded []byte
+	err := p.done()
+	if err == nil {
+		encoded, err = s.cluster.StatusJSON(r.Context(), q)
 	}
-	return s.cluster.Status(r.Context(), q)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(encoded) // it fails only when the client has gone
 }
 
 func (s *service) history(r *http.Request) (*cluster.History, error) {

@@ -65,7 +65,7 @@ func (c *Cluster) setDrained(ctx context.Context, name string, drained bool) (ag
 		return nil, err
 	}
 	err = await(ctx, leaderPatience, func() (bool, error) {
-		status, err := c.status(ctx, StatusQuery{Detail: Outline})
+		status, err := c.status(ctx, StatusQuery{Detail: AgentsOnly})
 		if err != nil {
 			return false, err
 		}
@@ -144,7 +144,7 @@ func (c *Cluster) Forget(ctx context.Context, name string) (*Receipt, error) {
 		return nil, err
 	}
 	return forgotten, briefly(ctx, func() (bool, error) {
-		status, err := c.status(ctx, StatusQuery{Detail: Outline})
+		status, err := c.status(ctx, StatusQuery{Detail: AgentsOnly})
 		return err == nil && status.Agent(name) == nil, err
 	})
 }

@@ -28,8 +28,8 @@ type Peer interface {
 // Remote is a Peer across the network.
 type Remote interface {
 	Peer
-	// Status is the agent's Cluster.LeaderStatus.
-	Status(ctx context.Context, q StatusQuery) (*Status, error)
+	// StatusJSON is the agent's Cluster.LeaderStatus.
+	StatusJSON(ctx context.Context, q StatusQuery) ([]byte, error)
 }
 
 // Options connects a Cluster to its surroundings.

@@ -87,6 +87,14 @@ func (t *target) reread(ctx context.Context) error {
 
 // records reads all of the job's records. One that is damaged is nil.
 func (t *target) records(ctx context.Context) (map[shard.Key]*shard.Record, error) {
+	keys, err := t.keys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.read(ctx, keys)
+}
+
+func (t *target) keys(ctx context.Context) ([]shard.Key, error) {
 	keys := t.node.Keys()
 	if t.node.Spec.Shape.EveryHost {
 		parts, err := children(ctx, t.session, shard.JobPath(t.name))
@@ -99,7 +107,7 @@ func (t *target) records(ctx context.Context) (map[shard.Key]*shard.Record, erro
 			}
 		}
 	}
-	return t.read(ctx, keys)
+	return keys, nil
 }
 
 func (t *target) read(ctx context.Context, keys []shard.Key) (map[shard.Key]*shard.Record, error) {

@@ -143,6 +143,14 @@ func TestWhyAShardIsNotRunning(t *testing.T) {
 		"waiting: waiting for the lock backups": func(s *scene) {
 			s.holds(shard.Holding{Record: &shard.Record{}, Owned: true, Why: "waiting for the lock backups"})
 		},
+		"waiting: waiting for the lock, at the gate": func(s *scene) {
+			s.node.Spec.Shape.InStep = true
+			s.sightings[place{"backup", shard.GateKey}] = &Sighting{Gen: 1, Why: "waiting for the lock, at the gate"}
+		},
+		"waiting: a triggered run is about to start": func(s *scene) {
+			s.node.Triggers = []shard.Trigger{{Seq: 9}}
+			s.holds(shard.Holding{Record: &shard.Record{}, Owned: true})
+		},
 		"waiting: a and b: drained":                                 func(s *scene) { s.a.Node.Drained, s.b.Node.Drained, s.view.Owners = true, true, []string{"", ""} },
 		"disabled: disabled by an operator; `ejd enable` undoes it": func(s *scene) { s.node.Disable(1, "", s.at(0)) },
 	} {

@@ -72,9 +72,9 @@ func (p *picture) checkJob(view *shard.JobView) {
 	if node == nil {
 		return
 	}
-	if by := offeredBy(view); node.Retiring() && len(by) > 0 {
+	if node.Retiring() && len(offeredBy(view)) > 0 {
 		p.raise(true, Problem{Kind: KindRemoved, Job: name},
-			"%s was removed, but is still in the files of %s; delete it there, or bring it back with `ejd reload --force`", name, display.List(by))
+			"%s was removed, but is still in the files of %s; delete it there, or bring it back with `ejd reload --force`", name, display.List(offeredBy(view)))
 	}
 	if node.Retired != 0 {
 		return
@@ -83,7 +83,7 @@ func (p *picture) checkJob(view *shard.JobView) {
 	if node.Retiring() {
 		return
 	}
-	if why := p.stranded(view); why != "" {
+	if why := stranded(view); why != "" {
 		p.raise(!node.Disabled(shard.GateKey), Problem{Kind: KindStranded, Job: name}, "%s cannot run: %s", name, why)
 	}
 	p.checkVersions(view)
@@ -104,7 +104,7 @@ func offeredBy(view *shard.JobView) []string {
 }
 
 // stranded says why no agent can run a job, or nothing if one can.
-func (p *picture) stranded(view *shard.JobView) string {
+func stranded(view *shard.JobView) string {
 	obstacles := map[string][]string{}
 	for _, offering := range view.Offerings {
 		for _, m := range offering.By {

@@ -12,8 +12,8 @@ import (
 
 // progress is how a job stood in the registry at one moment. Its methods do no I/O.
 type progress struct {
-	node      *shard.Job // nil when the registry does not know the job, or is out of reach
-	records   map[shard.Key]*shard.Record
+	node      *shard.Job                  // nil when the registry does not know the job, or is out of reach
+	records   map[shard.Key]*shard.Record // at least their triggers' cursors and their notes
 	sightings []Sighting
 	blind     error // why the registry could not be read
 }

@@ -39,6 +39,8 @@ type Sighting struct {
 	Running bool       `json:"r,omitempty"`
 	Paused  bool       `json:"p,omitempty"`
 	Why     string     `json:"w,omitempty"`
+	// Unsettled says that an outcome is still on its way between the record and a history.
+	Unsettled bool `json:"u,omitempty"`
 	// Life is the process that holds a claim which never pauses.
 	Life  string `json:"f,omitempty"`
 	Claim *Brief `json:"C,omitempty"`
@@ -72,6 +74,7 @@ func Sight(h *shard.Holding) Sighting {
 		return s
 	}
 	s.Gen, s.Cursor, s.Trigger, s.Hold = r.Gen, r.Cursor, r.Trigger, r.Hold
+	s.Unsettled = h.Ended != nil || len(r.Notes) > 0
 	if claim := r.Claim; claim != nil && (h.Ended == nil || h.Ended.Token != claim.Token) {
 		s.Claim = briefAttempt(&claim.Attempt)
 		s.Claim.Agent, s.Claim.Token, s.Claim.Begun = claim.Agent, claim.Token, claim.At

@@ -204,9 +204,14 @@ func gather[T any](ctx context.Context, c *Cluster, ask func(Peer) (T, error)) (
 // LeaderAddress is where the leader answers its peers, or empty if that is not known.
 func (c *Cluster) LeaderAddress(ctx context.Context) string {
 	if r, err := c.roster(ctx); err == nil {
-		if leader := r.member(r.leader); leader != nil && leader.Live != nil {
-			return leader.Live.Peer
-		}
+		return r.leaderAddress()
+	}
+	return ""
+}
+
+func (r *roster) leaderAddress() string {
+	if leader := r.member(r.leader); leader != nil && leader.Live != nil {
+		return leader.Live.Peer
 	}
 	return ""
 }

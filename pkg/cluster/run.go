@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"ejd/pkg/history"
@@ -47,18 +48,7 @@ func elsewhere(absent []Absence) string {
 
 // readProgress reads how a job stands. Without the registry it gives what this agent runs, and the error.
 func (c *Cluster) readProgress(ctx context.Context, name string) (*progress, error) {
-	p := &progress{}
-	_, err := c.roster(ctx)
-	if err == nil {
-		var t *target
-		if t, err = c.readJob(ctx, name); err == nil {
-			p.node = t.node
-			p.records, err = t.records(ctx)
-		}
-	}
-	for key, r := range p.records {
-		p.sightings = append(p.sightings, Sight(&shard.Holding{Key: key, Record: r}))
-	}
+	p, err := c.readRecords(ctx, name)
 	if _, refused := errors.AsType[*Error](err); err == nil || refused {
 		return p, err
 	}
@@ -68,6 +58,37 @@ func (c *Cluster) readProgress(ctx context.Context, name string) (*progress, err
 			p.sightings = report.Shards
 		}
 	}
+	return p, err
+}
+
+// readRecords spares the registry the records that their owners can vouch for.
+// An owner's copy may lag, which makes a run look less far along and never more.
+func (c *Cluster) readRecords(ctx context.Context, name string) (*progress, error) {
+	r, err := c.roster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t, err := c.readJob(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := t.keys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, vouched := &progress{node: t.node}, map[shard.Key]*shard.Record{}
+	for _, a := range askAll(c, r.members, func(peer Peer) (*Report, error) { return peer.Report(ctx, ReportQuery{Shards: true, Job: name}) }) {
+		for i := 0; a.err == nil && i < len(a.value.Shards); i++ {
+			if s := a.value.Shards[i]; s.Owned && s.Gen != 0 && !s.Unsettled && a.value.CutOff == "" && t.node.Has(s.Key) && vouched[s.Key] == nil {
+				p.sightings, vouched[s.Key] = append(p.sightings, s), &shard.Record{Gen: s.Gen, Trigger: s.Trigger}
+			}
+		}
+	}
+	p.records, err = t.read(ctx, slices.DeleteFunc(keys, func(key shard.Key) bool { return vouched[key] != nil }))
+	for key, r := range p.records {
+		p.sightings = append(p.sightings, Sight(&shard.Holding{Key: key, Record: r}))
+	}
+	maps.Copy(p.records, vouched)
 	return p, err
 }
 

@@ -17,12 +17,27 @@ const (
 	Summary Detail = "summary"
 	// Outline has the agents and the jobs' settings, and looks at no shard.
 	Outline Detail = "outline"
+	// AgentsOnly leaves the list of jobs empty.
+	AgentsOnly Detail = "agents"
 )
 
 // StatusQuery selects what a Status covers.
 type StatusQuery struct {
 	Job    string `json:"job,omitempty"`    // empty: every job
 	Detail Detail `json:"detail,omitempty"` // empty: WithShards
+}
+
+func (q StatusQuery) check() error {
+	switch q.Detail {
+	case "", WithShards, Summary, Outline:
+		return nil
+	case AgentsOnly:
+		if q.Job != "" {
+			return Errorf(Invalid, "detail %s lists no job, so none can be named", AgentsOnly)
+		}
+		return nil
+	}
+	return Errorf(Invalid, "detail is %q; it must be %s, %s, %s or %s", q.Detail, WithShards, Summary, Outline, AgentsOnly)
 }
 
 // Status is the state of the cluster. Its slices are never nil.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -12,14 +13,27 @@ import (
 // Status describes the cluster. The leader works it out from memory; when it
 // cannot be asked, this process does from the registry.
 func (c *Cluster) Status(ctx context.Context, q StatusQuery) (*Status, error) {
-	if q.Detail != "" && !slices.Contains([]Detail{WithShards, Summary, Outline}, q.Detail) {
-		return nil, Errorf(Invalid, "detail is %q; it must be %s, %s or %s", q.Detail, WithShards, Summary, Outline)
-	}
 	status, err := c.status(ctx, q)
 	if err != nil || q.Job == "" || len(status.Jobs) > 0 {
 		return status, err
 	}
 	return nil, c.unknownJob(ctx, q.Job)
+}
+
+// StatusJSON is Status, encoded. The leader's answer about all jobs is passed
+// on as it came, since decoding and encoding it would cost more than making it did.
+func (c *Cluster) StatusJSON(ctx context.Context, q StatusQuery) (encoded []byte, err error) {
+	var status *Status
+	if q.Job == "" {
+		status, encoded, err = c.obtain(ctx, q)
+	} else {
+		status, err = c.Status(ctx, q)
+	}
+	if err != nil || encoded != nil {
+		return encoded, err
+	}
+	encoded, err = json.Marshal(status)
+	return append(encoded, '\n'), err
 }
 
 func (c *Cluster) unknownJob(ctx context.Context, name string) error {
@@ -40,36 +54,61 @@ func (s *Status) JobNames() []string {
 }
 
 func (c *Cluster) status(ctx context.Context, q StatusQuery) (*Status, error) {
-	if self := c.o.Agent; self != nil {
+	status, encoded, err := c.obtain(ctx, q)
+	if encoded != nil {
+		err = json.Unmarshal(encoded, &status)
+	}
+	return status, err
+}
+
+// obtain gives either a status that was made here, or the leader's in JSON.
+func (c *Cluster) obtain(ctx context.Context, q StatusQuery) (status *Status, encoded []byte, err error) {
+	if err := q.check(); err != nil {
+		return nil, nil, err
+	}
+	r, cutOff, err := c.standing(ctx)
+	if err != nil {
+		return nil, nil, err
+	} else if cutOff != "" {
+		status, err = c.ownStatus(ctx, q, cutOff)
+		return status, nil, err
+	}
+	silent := map[string]error{}
+	if address := r.leaderAddress(); c.isSelf(r.leader) {
+		if status, err = c.LeaderStatus(ctx, q); err == nil {
+			return status, nil, nil
+		}
+	} else if address != "" {
+		if encoded, err = c.o.Dial(address).StatusJSON(ctx, q); err == nil {
+			return nil, encoded, nil
+		}
+		if _, answered := errors.AsType[*Error](err); !answered {
+			silent[r.leader] = err
+		}
+	}
+	status, err = c.survey(ctx, q, silent)
+	return status, nil, err
+}
+
+// standing gives the roster, or else why this process's agent is cut off from the registry.
+func (c *Cluster) standing(ctx context.Context) (r *roster, cutOff string, err error) {
+	self := c.o.Agent
+	if self != nil {
 		report, err := self.Report(ctx, ReportQuery{})
 		if err != nil {
-			return nil, err
-		}
-		if report.CutOff != "" {
-			return c.ownStatus(ctx, q, report.CutOff)
+			return nil, "", err
+		} else if report.CutOff != "" {
+			return nil, report.CutOff, nil
 		}
 	}
 	// Even the leader asks the registry, so that it does not vouch for a cache that has just gone stale.
-	r, err := c.roster(ctx)
-	if err != nil && c.o.Agent != nil && ctx.Err() == nil {
-		return c.ownStatus(ctx, q, "cannot reach the registry: "+err.Error())
-	} else if err != nil {
-		return nil, err
+	if r, err = c.roster(ctx); err != nil && self != nil && ctx.Err() == nil {
+		return nil, "cannot reach the registry: " + err.Error(), nil
 	}
-	silent := map[string]error{}
-	if leader := r.member(r.leader); c.isSelf(r.leader) {
-		if status, err := c.LeaderStatus(ctx, q); err == nil {
-			return status, nil
-		}
-	} else if leader != nil && leader.Live != nil && leader.Live.Peer != "" {
-		status, err := c.o.Dial(leader.Live.Peer).Status(ctx, q)
-		if err == nil {
-			return status, nil
-		}
-		if _, answered := errors.AsType[*Error](err); !answered {
-			silent[leader.Name] = err
-		}
-	}
+	return r, "", err
+}
+
+func (c *Cluster) survey(ctx context.Context, q StatusQuery, silent map[string]error) (*Status, error) {
 	s, err := c.o.Session()
 	if err != nil {
 		return nil, err
@@ -94,7 +133,7 @@ func (c *Cluster) LeaderStatus(ctx context.Context, q StatusQuery) (*Status, err
 func (c *Cluster) describe(ctx context.Context, overview *shard.Overview, q StatusQuery, silent map[string]error) (*Status, error) {
 	p := c.newPicture(overview, q)
 	p.silent = silent
-	ask := ReportQuery{Shards: q.Detail != Outline, Job: q.Job}
+	ask := ReportQuery{Shards: q.Detail != Outline && q.Detail != AgentsOnly, Job: q.Job}
 	if ask.Shards {
 		ask.Changed = p.differing()
 	}
