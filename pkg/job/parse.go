@@ -70,7 +70,7 @@ func (p *parser) documents(data []byte) []*Job {
 		return nil
 	}
 	var jobs []*Job
-	for len(p.errs) < maxErrors {
+	for len(p.errs) <= maxErrors {
 		var document yaml.Node
 		if err := loader.Load(&document); err != nil {
 			if !errors.Is(err, io.EOF) {

@@ -3,6 +3,7 @@
 package jobdir
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -67,10 +68,7 @@ func (d *Dir) Load() Set {
 	if d.cache == nil {
 		set.Previous = d.restore()
 	}
-	view := d.look()
-	for deadline := time.Now().Add(saveTime); (view.halfWritten || d.loses(view)) && time.Now().Before(deadline); view = d.look() {
-		time.Sleep(savePause)
-	}
+	view := d.awaitSaves()
 	if view.halfWritten {
 		select {
 		case d.unsettled <- struct{}{}:
@@ -163,15 +161,34 @@ func (d *Dir) keepUnseen(c *choice, faults []*job.Error) {
 	}
 }
 
-// loses reports whether a view lacks a job that is in force.
-func (d *Dir) loses(v view) bool {
-	kept := 0
-	for _, j := range v.jobs {
-		if d.jobs[j.Name] != nil {
-			kept++
+// awaitSaves looks until each job that is missing has been so for saveTime. A
+// stream of removals holds it up for twice that at the most.
+func (d *Dir) awaitSaves() view {
+	start := time.Now()
+	missingSince := map[string]time.Time{}
+	for {
+		v, now := d.look(), time.Now()
+		wait := v.halfWritten && now.Sub(start) < saveTime
+		stillMissing := map[string]time.Time{}
+		for _, name := range d.missing(v) {
+			stillMissing[name] = cmp.Or(missingSince[name], now)
+			wait = wait || now.Sub(stillMissing[name]) < saveTime
 		}
+		if !wait || len(missingSince) > 0 && now.Sub(start) > 2*saveTime {
+			return v
+		}
+		missingSince = stillMissing
+		time.Sleep(savePause)
 	}
-	return kept < len(d.jobs)
+}
+
+// missing names the jobs in force that a view lacks.
+func (d *Dir) missing(v view) []string {
+	rest := maps.Clone(d.jobs)
+	for _, j := range v.jobs {
+		delete(rest, j.Name)
+	}
+	return slices.Collect(maps.Keys(rest))
 }
 
 // publish makes jobs the Set's, in which an unchanged job keeps its pointer.

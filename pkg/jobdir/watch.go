@@ -28,7 +28,11 @@ const (
 // Watch calls changed shortly after each change that Load would see, until ctx
 // ends. Where the kernel has no inotify watches to spare, it polls instead.
 func (d *Dir) Watch(ctx context.Context, changed func()) error {
-	w := &watcher{}
+	return d.watch(ctx, minPoll, changed)
+}
+
+func (d *Dir) watch(ctx context.Context, minPoll time.Duration, changed func()) error {
+	w := &watcher{minPoll: minPoll}
 	defer w.close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -64,6 +68,7 @@ func (d *Dir) Watch(ctx context.Context, changed func()) error {
 
 // A watcher keeps inotify watches on the folders that the last survey depended on.
 type watcher struct {
+	minPoll   time.Duration
 	inotify   *fsnotify.Watcher
 	events    <-chan fsnotify.Event
 	overflows <-chan error
@@ -92,7 +97,7 @@ func (w *watcher) follow(s *survey) time.Duration {
 			w.forget(folder)
 		}
 	}
-	next := max(minPoll, poll)
+	next := max(w.minPoll, poll)
 	for folder := range wanted {
 		if _, ok := w.watched[folder]; ok {
 			continue
