@@ -21,6 +21,8 @@ import (
 // maxErrors is where the reading of one file stops.
 const maxErrors = 100
 
+const maxSeparators = 200000
+
 const defaultRetryDelay = 10 * time.Second
 
 // Defaults is what job files take from the agent's configuration.
@@ -64,6 +66,10 @@ func (p *parser) documents(data []byte) []*Job {
 		p.fail(start, "%v; save the file as UTF-8", err)
 		return nil
 	}
+	if line, found := crowdedDocument(text); found {
+		p.fail(&yaml.Node{Line: line, Column: 1}, "the job has more than the limit of %d commas, colons and list items; move its data to a file that the command reads", maxSeparators)
+		return nil
+	}
 	loader, err := yaml.NewLoader(bytes.NewReader(text))
 	if err != nil {
 		p.fail(start, "%v", err)
@@ -93,6 +99,20 @@ func (p *parser) documents(data []byte) []*Job {
 		}
 	}
 	return jobs
+}
+
+// crowdedDocument returns the first line of a document with too many separators.
+// The library has no such limit, and 8 MiB of "a,a,a" would cost it 800 MiB.
+func crowdedDocument(text []byte) (line int, found bool) {
+	line = 1
+	for document := range bytes.SplitSeq(text, []byte("\n---")) {
+		count := func(s string) int { return bytes.Count(document, []byte(s)) }
+		if count(",")+count(":")+count("- ") > maxSeparators {
+			return line, true
+		}
+		line += count("\n") + 1
+	}
+	return 0, false
 }
 
 // measure returns a node's size with aliases expanded, or else more than the
@@ -128,6 +148,10 @@ func (p *parser) fail(at *yaml.Node, format string, args ...any) {
 // job reads one document. It returns nil for one that is faulty or holds no job.
 func (p *parser) job(root *yaml.Node) *Job {
 	if isNull(root) {
+		return nil
+	}
+	if root.Kind != yaml.MappingNode && strings.Contains(root.Value, ":\u00a0") {
+		p.fail(root, noBreakSpace)
 		return nil
 	}
 	if root.Kind != yaml.MappingNode {

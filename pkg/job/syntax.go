@@ -9,6 +9,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
+const noBreakSpace = "there is a no-break space (U+00A0) near here, as in text copied from a web page; type an ordinary space"
+
 // explainSyntax turns the YAML library's error into a place, a cause and a mend.
 func explainSyntax(err error, text []byte) (*yaml.Node, string) {
 	fault, ok := errors.AsType[*yaml.LoadError](err)
@@ -36,15 +38,19 @@ func explainSyntax(err error, text []byte) (*yaml.Node, string) {
 	switch {
 	case strings.Contains(indent, "\t"):
 		return at, "the line is indented with a tab; use spaces"
+	case strings.Contains(line, ":\u00a0"), strings.Contains(lineOf(text, at.Line-1), ":\u00a0"), strings.HasPrefix(line, "\u00a0"):
+		return at, noBreakSpace
+	case strings.HasPrefix(line, "```"):
+		return at, "this line is Markdown, not YAML; remove it"
+	case fault.Stage == yaml.ComposerStage:
+		// The library's message would quote the text.
+		return at, "a value that begins with * must name an earlier &anchor of the same job; if it is text, put it in quotes"
 	case isPair && strings.IndexAny(rest, "*@`%&!") == 0:
 		at.Column = utf8.RuneCountInString(line[:len(line)-len(rest)]) + 1
 		if strings.TrimSpace(key) == "schedule" {
 			return at, `YAML cannot read a schedule that begins with * or @; put it in quotes, as in schedule: "*/5 * * * *"`
 		}
 		return at, "YAML gives a meaning to the first character of this value; put it in quotes"
-	case fault.Stage == yaml.ComposerStage:
-		// The library's message would quote the text.
-		return at, "a value that begins with * must name an earlier &anchor; if it is text, put it in quotes"
 	case strings.Contains(fault.Message, "escape"), strings.Contains(fault.Message, "hexadecimal"):
 		return at, `in double quotes a backslash begins an escape; use single quotes, or write \\`
 	case strings.Contains(fault.ContextMsg, "quoted scalar"):

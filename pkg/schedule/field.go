@@ -61,7 +61,7 @@ func (f field) parse(text string, d dialect) (set, error) {
 		if err != nil {
 			return 0, err
 		}
-		if f.column != 0 && s.from <= s.to {
+		if f.column != 0 && s.from < s.to && term != "*" {
 			members, err := f.expand(s)
 			if err != nil {
 				return 0, err
@@ -69,7 +69,8 @@ func (f field) parse(text string, d dialect) (set, error) {
 			all |= members
 			continue
 		}
-		// The library has no wrapping ranges, and knows Sunday only as 0.
+		// The library has no wrapping ranges, and knows Sunday only as 0. For * and
+		// single values it would be a tenth of the time that loading a job takes.
 		if s.to < s.from {
 			s.to += f.cycle
 		}

@@ -11,7 +11,7 @@ import (
 
 // zones spares each of thousands of jobs the reading of a zone file. It holds
 // only zones that exist, so it is bounded.
-var zones sync.Map //nolint:gochecknoglobals // a memo of immutable values
+var zones sync.Map
 
 // Zone returns the IANA time zone of that name.
 func Zone(name string) (*time.Location, error) {
