@@ -42,12 +42,11 @@ func (v value) fail(format string, args ...any) {
 	v.p.fail(v.node, "%s: %s", v.name, fmt.Sprintf(format, args...))
 }
 
-// check records err, if there is one, and reports whether all is well.
-func (v value) check(err error) bool {
+// check records err, if there is one.
+func (v value) check(err error) {
 	if err != nil {
 		v.fail("%v", err)
 	}
-	return err == nil
 }
 
 func tagged(n *yaml.Node) bool { return n.Style&yaml.TaggedStyle != 0 || n.Tag == "!" }

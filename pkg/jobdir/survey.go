@@ -63,10 +63,9 @@ func surveyFolder(dir, defaultUser string) *survey {
 func (s *survey) tree(path string, root place) {
 	s.root = root.path
 	s.folder(path, root)
-	for i := 0; i < len(s.linked); i++ { // the list grows meanwhile
-		s.linked[i]()
+	for ; len(s.linked) > 0; s.linked = s.linked[1:] {
+		s.linked[0]() // which may add more
 	}
-	s.linked = nil
 	if len(s.files) > job.MaxJobs {
 		s.files = nil
 		s.fault(path, fmt.Errorf("more job files than the limit of %d jobs; use several namespaces", job.MaxJobs))

@@ -93,7 +93,7 @@ func (w *watcher) follow(s *survey) time.Duration {
 		wanted[filepath.Dir(pivot)] = true
 	}
 	for folder, inode := range w.watched {
-		if !wanted[folder] || s.resolver.folders[folder].stat.Ino != inode {
+		if !wanted[folder] || s.folders[folder].stat.Ino != inode {
 			w.forget(folder)
 		}
 	}
@@ -104,7 +104,7 @@ func (w *watcher) follow(s *survey) time.Duration {
 		}
 		if err := w.inotify.Add(folder); err == nil {
 			// Look again, for what changed between the survey and the watch.
-			w.watched[folder], next = s.resolver.folders[folder].stat.Ino, debounce
+			w.watched[folder], next = s.folders[folder].stat.Ino, debounce
 		} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, fs.ErrNotExist) {
 			next = min(next, max(blindPoll, poll/10))
 		}

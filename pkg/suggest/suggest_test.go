@@ -5,7 +5,7 @@ import "testing"
 func TestClosest(t *testing.T) {
 	known := []string{"schedule", "shell", "shards", "name", "env", "env_file", "kill_grace", "备份数据"}
 	for word, want := range map[string]string{
-		"schedul": "schedule", "Schedule": "schedule", "sched": "schedule", "nmae": "name", "shard": "shards",
+		"schedul": "schedule", "Schedule": "schedule", "sched": "schedule", "sehll": "shell", "shard": "shards",
 		"envfile": "env_file", "kill-grace": "kill_grace", "environment": "env", "备份数具": "备份数据",
 		"banana": "", "x": "", "": "",
 	} {
