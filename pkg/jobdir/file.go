@@ -6,7 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,6 +23,8 @@ const (
 	stampTick = time.Second
 	// A writer that has been silent for slowWriter is taken to have finished.
 	slowWriter = 10 * time.Second
+	// Each reader may hold a thread, and a large file's nodes.
+	maxReaders = 4
 )
 
 var errBeingWritten = errors.New("the file is being written")
@@ -35,6 +40,25 @@ type file struct {
 
 // pending reports whether the file holds sound definitions that are not in force.
 func (f *file) pending() bool { return len(f.errs) == 0 && !slices.Equal(f.latest, f.inForce) }
+
+// refreshAll refreshes each file from its entry, on several cores, and reports
+// whether any is half written.
+func refreshAll(files []*file, entries []entry, defaults job.Defaults) bool {
+	var halfWritten atomic.Bool
+	var readers sync.WaitGroup
+	stride := min(runtime.GOMAXPROCS(0), maxReaders)
+	for first := range stride {
+		readers.Go(func() {
+			for i := first; i < len(files); i += stride {
+				if files[i].refresh(entries[i], defaults) {
+					halfWritten.Store(true)
+				}
+			}
+		})
+	}
+	readers.Wait()
+	return halfWritten.Load()
+}
 
 // refresh reads the file if it has changed. It leaves alone, and reports, one
 // that is half written.

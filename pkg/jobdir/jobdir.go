@@ -122,15 +122,15 @@ type view struct {
 func (d *Dir) look() view {
 	s := surveyFolder(d.options.Dir, d.options.DefaultUser)
 	v := view{fingerprint: s.fingerprint(), choice: choice{chosen: make(map[*file][]*job.Job, len(s.files)), errs: s.faults}}
-	for _, e := range s.files {
-		f := d.files[e.path]
-		if f == nil {
-			f = &file{path: e.path}
-			d.files[e.path] = f
+	files := make([]*file, len(s.files))
+	for i, e := range s.files {
+		if files[i] = d.files[e.path]; files[i] == nil {
+			files[i] = &file{path: e.path}
+			d.files[e.path] = files[i]
 		}
-		if f.refresh(e, d.options.Defaults) {
-			v.halfWritten = true
-		}
+	}
+	v.halfWritten = refreshAll(files, s.files, d.options.Defaults)
+	for _, f := range files {
 		v.offer(f)
 	}
 	if len(s.faults)+len(s.unsure) > 0 {

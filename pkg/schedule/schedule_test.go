@@ -164,3 +164,15 @@ func BenchmarkSchedule(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkParse(b *testing.B) {
+	for name, expr := range map[string]string{"Daily": "30 2 * * *", "Ranges": "*/5 9-17 * * mon-fri", "List": "0,15,30,45 1,13 1,15 jan,jul *"} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := schedule.Parse(expr, time.UTC); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
