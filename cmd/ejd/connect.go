@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -97,7 +98,7 @@ const outage = time.Minute
 
 // poll calls look until it is done: quickly at first, never for most of the
 // time, and through a restart of the agent or a blink of the registry.
-func poll(ctx context.Context, look func() (done bool, err error)) error {
+func poll(ctx context.Context, client *api.Client, look func() (done bool, err error)) error {
 	answered := time.Now()
 	for pause := 4 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
 		began := time.Now()
@@ -107,6 +108,8 @@ func poll(ctx context.Context, look func() (done bool, err error)) error {
 		switch {
 		case err == nil && done:
 			return nil
+		case client.Alone:
+			return cmp.Or(err, errors.New("no agent is running here; start one with `ejd agent`"))
 		case err == nil:
 			answered = time.Now()
 		case refused || (unprintable && !api.Unanswered(err)) || time.Since(answered) > outage:

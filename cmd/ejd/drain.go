@@ -42,7 +42,7 @@ func waitingAgentOrder(cmd *cobra.Command, usage, state string, reached func(*cl
 		if !*wait {
 			return nil
 		}
-		err := poll(cmd.Context(), func() (bool, error) {
+		err := poll(cmd.Context(), client, func() (bool, error) {
 			status, err := client.Status(cmd.Context(), cluster.StatusQuery{Detail: cluster.AgentsOnly})
 			if err != nil || status.Partial {
 				return false, err

@@ -83,12 +83,12 @@ func (l *logs) print(job string) error {
 		return err
 	}
 	if l.follow && !run.Done {
-		err = poll(ctx, func() (bool, error) {
-			now, err := l.client.Run(ctx, job, run.ID)
+		err = poll(ctx, l.client, func() (bool, error) {
+			latest, err := l.client.Run(ctx, job, run.ID)
 			if err != nil {
 				return false, err
 			}
-			return now.Done, l.catchUp(now)
+			return latest.Done, l.catchUp(latest)
 		})
 	}
 	switch {
@@ -104,7 +104,7 @@ func (l *logs) print(job string) error {
 	return nil
 }
 
-func hasAged(e history.Entry) bool { return e.StartedAt == nil || time.Since(*e.StartedAt) > youth }
+func hasAged(e history.Entry) bool { return e.StartedAt == nil || now().Sub(*e.StartedAt) > youth }
 
 func (l *logs) chosen(run *cluster.Run) []history.Entry {
 	index := optional(l.cmd, "shard", l.shard)

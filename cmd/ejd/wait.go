@@ -40,11 +40,14 @@ func (o *waitOptions) finish(cmd *cobra.Command, client *api.Client, job string,
 		return printAsJSON(cmd.OutOrStdout(), receipt)
 	}
 	if !waits {
+		if client.Alone && receipt.RunID != "" {
+			warn(cmd, "no agent is running here; the run waits until one is")
+		}
 		return nil
 	}
 	p := &progress{screen: stderr(cmd), began: time.Now(), moved: time.Now(), told: map[history.Key]bool{}}
 	var run *cluster.Run
-	err := poll(cmd.Context(), func() (done bool, err error) {
+	err := poll(cmd.Context(), client, func() (done bool, err error) {
 		if run, err = client.Run(cmd.Context(), job, receipt.RunID); err != nil {
 			return false, err
 		}
@@ -60,7 +63,7 @@ func (o *waitOptions) finish(cmd *cobra.Command, client *api.Client, job string,
 	})
 	p.screen.Overwrite()
 	if err != nil {
-		return fmt.Errorf("lost sight of run %s, which goes on: %w", receipt.RunID, err)
+		return fmt.Errorf("cannot wait for run %s, which is not cancelled: %w", receipt.RunID, err)
 	}
 	if o.json {
 		err = printAsJSON(cmd.OutOrStdout(), run)

@@ -28,9 +28,10 @@ const lonePatience = 10 * time.Second
 // Client is the operators' API from a command's side.
 type Client struct {
 	caller
-	// Direct says that no agent answered, so that the client holds a session of its own.
-	Direct bool
-	close  func()
+	// Alone says that no agent runs on this embedded registry, and that none can
+	// while the client has it open: there is nothing to wait for.
+	Alone bool
+	close func()
 }
 
 // Connect reaches this host's agent or, where none answers, the registry itself.
@@ -53,7 +54,7 @@ func Connect(ctx context.Context, cfg *config.Config, now func() time.Time) (*Cl
 		d := newDirect(ctx, cfg, now)
 		if !errors.Is(d.failure, localreg.ErrBusy) || time.Since(began) >= lonePatience {
 			client = newClient(d.serve())
-			client.Direct = true
+			client.Alone = lone
 			return client, nil
 		}
 		d.close()

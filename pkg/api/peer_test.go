@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"ejd/internal/rig"
 	"ejd/internal/zktest"
 	"ejd/pkg/cluster"
+	"ejd/pkg/history"
 	"ejd/pkg/secret"
 )
 
@@ -95,6 +97,24 @@ func TestPeers(t *testing.T) {
 		if err := waiting.Wait(); err != nil || !strings.Contains(out.String(), "2 of 2 shards ok") {
 			t.Errorf("%v: %s", err, &out)
 		}
+	})
+
+	t.Run("an attempt that was taken for lost and ended ok is not failed", func(t *testing.T) {
+		t.Parallel()
+		c, agents := start(t, rig.Options{Proxied: true, SessionTimeout: 4 * time.Second}, "command: [$PROBE, -until, go]")
+		count := func(result string, n int) func([]history.Entry) bool {
+			return func(entries []history.Entry) bool {
+				return len(slices.DeleteFunc(entries, func(e history.Entry) bool { return e.Result != result })) == n
+			}
+		}
+		agents[0].Run("trigger", "work")
+		c.WaitAttempts("work", 2)
+		agents[1].Partition()
+		agents[0].WaitHistory("work", "the lost attempt", count("lost", 1))
+		agents[1].Heal()
+		c.Write("go", "")
+		agents[0].WaitHistory("work", "both ok", count("ok", 2))
+		rig.Wait(t, "no failed attempt", func() bool { return agents[0].Run("history", "--failed", "--json") == "[]\n" })
 	})
 
 	t.Run("only forget frees the claim of a lost host", func(t *testing.T) {

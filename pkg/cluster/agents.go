@@ -29,8 +29,8 @@ func (c *Cluster) editAgent(ctx context.Context, name string, change func(m *sha
 	}
 	path := shard.AgentPath(name)
 	for {
-		before, err := s.Get(ctx, path, false)
-		if except(err, registry.ErrNoNode) != nil {
+		before, err := readOne(ctx, s, path)
+		if err != nil {
 			return err
 		}
 		m, err := c.member(ctx, name)
@@ -129,8 +129,8 @@ func (c *Cluster) Forget(ctx context.Context, name string) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := readAll[shard.Agent](ctx, s, []string{shard.AgentPath(name)})
-	if err != nil || (nodes[0] != nil && nodes[0].Forgotten != 0) {
+	node, err := readOne(ctx, s, shard.AgentPath(name))
+	if agent := shard.Decode[shard.Agent](node.Data); err != nil || (agent != nil && agent.Forgotten != 0) {
 		return forgotten, err
 	}
 	err = c.editAgent(ctx, name, func(m *shard.Member) error {

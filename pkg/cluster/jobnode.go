@@ -11,8 +11,9 @@ import (
 	"ejd/pkg/shard"
 )
 
-// How long an order that is committed waits for others to act on it.
+// How long an order waits for others.
 const (
+	orderPatience = 5 * time.Second
 	// noticePatience is for the leader's cache, and for what else is only a courtesy.
 	noticePatience = 2 * time.Second
 	leaderPatience = 30 * time.Second
@@ -76,9 +77,21 @@ func (c *Cluster) readJob(ctx context.Context, name string) (*target, error) {
 	return t, err
 }
 
+// readOne is the read that an order begins with, so that it fails soon, and
+// before anything is in doubt, when the registry is away. A missing node is empty.
+func readOne(ctx context.Context, s registry.Session, path string) (registry.Node, error) {
+	bounded, cancel := context.WithTimeout(ctx, orderPatience)
+	defer cancel()
+	node, err := s.Get(bounded, path, false)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%w within %s; `ejd doctor` may say why", registry.ErrUnanswered, orderPatience)
+	}
+	return node, except(err, registry.ErrNoNode)
+}
+
 func (t *target) reread(ctx context.Context) error {
-	node, err := t.session.Get(ctx, shard.JobPath(t.name), false)
-	if err != nil && !errors.Is(err, registry.ErrNoNode) {
+	node, err := readOne(ctx, t.session, shard.JobPath(t.name))
+	if err != nil {
 		return err
 	}
 	t.node, t.version = shard.Decode[shard.Job](node.Data), node.Version

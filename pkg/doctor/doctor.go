@@ -119,6 +119,9 @@ func (e *examination) checkRegistry(ctx context.Context) registry.Session {
 		defer cancel()
 		// Only a commit proves that the server is part of a quorum.
 		_, err = session.Commit(bounded, []registry.Op{{Kind: registry.Check, Path: shard.FormatPath, Version: registry.AnyVersion}})
+		if errors.Is(err, registry.ErrUnanswered) {
+			err = fmt.Errorf("%s does not answer; see that most of its servers run, and that this host can reach them", place)
+		}
 	}
 	switch {
 	case errors.Is(err, daemon.ErrNoCluster):
