@@ -80,3 +80,30 @@ func TestVerdictOfATriggeredRun(t *testing.T) {
 		}
 	}
 }
+
+func TestLatestRun(t *testing.T) {
+	started := func(id string, at shard.Time) history.Entry {
+		return history.Entry{RunID: id, StartedAt: new(at.Std())}
+	}
+	missed := history.Entry{RunID: "missed", Result: string(shard.Missed), EndedAt: shard.Time(900).Std()}
+	running := []Sighting{{Claim: &Brief{RunID: "running", Begun: 200}}}
+	queued := &shard.Job{Triggers: []shard.Trigger{{Seq: 300, Run: shard.Run{ID: "queued"}}}}
+	idle := map[shard.Key]*shard.Record{"0": {}}
+	for i, c := range []struct {
+		progress
+		recent []history.Entry
+		want   string
+	}{
+		{progress{}, nil, ""},
+		{progress{}, []history.Entry{missed}, "missed"},
+		{progress{}, []history.Entry{missed, started("straggler", 50), started("ended", 100)}, "ended"},
+		{progress{sightings: running}, []history.Entry{started("ended", 100)}, "running"},
+		{progress{sightings: running}, []history.Entry{started("overtook it", 250)}, "overtook it"},
+		{progress{node: queued, records: idle}, []history.Entry{started("ended", 100)}, "queued"},
+		{progress{node: queued, records: idle, sightings: running}, nil, "running"},
+	} {
+		if got := c.latest(c.recent); got != c.want {
+			t.Errorf("case %d: got %q, want %q", i, got, c.want)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -41,6 +42,17 @@ func memberNamed(members []*shard.Member, name string) *shard.Member {
 		return members[at]
 	}
 	return nil
+}
+
+// dropOfflineHosts leaves out the records that only an agent which is offline could act on.
+func (r *roster) dropOfflineHosts(records map[shard.Key]*shard.Record) {
+	maps.DeleteFunc(records, func(key shard.Key, _ *shard.Record) bool {
+		if key.Host() == "" {
+			return false
+		}
+		m := r.member(key.Host())
+		return m == nil || m.Live == nil
+	})
 }
 
 func (r *roster) find(name string) (*shard.Member, error) {
@@ -106,14 +118,14 @@ func readMembers(ctx context.Context, s registry.Session) ([]*shard.Member, erro
 		return nil, err
 	}
 	var members []*shard.Member
-	paths = paths[:0]
+	var sessions []string
 	for i, node := range nodes {
 		if node != nil && node.Forgotten == 0 {
 			m := &shard.Member{Name: registry.Unescape(parts[i]), Node: node}
-			members, paths = append(members, m), append(paths, shard.SessionPath(m.Name, node.Session))
+			members, sessions = append(members, m), append(sessions, shard.SessionPath(m.Name, node.Session))
 		}
 	}
-	lives, err := readAll[shard.Live](ctx, s, paths)
+	lives, err := readAll[shard.Live](ctx, s, sessions)
 	for i, live := range lives {
 		members[i].Live = live
 	}

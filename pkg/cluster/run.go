@@ -10,7 +10,7 @@ import (
 	"ejd/pkg/shard"
 )
 
-// Run describes one run. With no id it is the latest: the newest that is going, or else the last that started.
+// Run describes one run. With no id it is the one of which something started last.
 func (c *Cluster) Run(ctx context.Context, name, id string) (*Run, error) {
 	// An ending reaches history before the registry, so reading them in the other order misses none.
 	state, err := c.readProgress(ctx, name)
@@ -89,33 +89,48 @@ func (c *Cluster) readRecords(ctx context.Context, name string) (*progress, erro
 		p.sightings = append(p.sightings, Sight(&shard.Holding{Key: key, Record: r}))
 	}
 	maps.Copy(p.records, vouched)
+	r.dropOfflineHosts(p.records)
 	return p, err
 }
 
 func (c *Cluster) latestRun(ctx context.Context, name string, p *progress) (string, error) {
-	var newest *Brief
-	for i := range p.sightings {
-		s := &p.sightings[i]
-		for _, going := range []*Brief{s.Claim, s.Next, s.Open} {
-			if going != nil && (newest == nil || going.Slot > newest.Slot) {
-				newest = going
-			}
-		}
-	}
-	if newest != nil {
-		return newest.RunID, nil
-	}
-	if p.node != nil {
-		for _, t := range p.node.Triggers {
-			if p.node.Waits(&t, p.records) {
-				return t.Run.ID, nil
-			}
-		}
-	}
-	// Slots that were missed have no output, so they count only if nothing has run lately.
 	recent := c.history(ctx, history.Query{Job: name, Limit: 100})
-	if len(recent.Entries) == 0 {
-		return "", Errorf(NotFound, "%s has not run yet%s", name, elsewhere(recent.Absent))
+	if id := p.latest(recent.Entries); id != "" {
+		return id, nil
 	}
-	return recent.Entries[max(0, slices.IndexFunc(recent.Entries, func(e history.Entry) bool { return e.Attempt > 0 }))].RunID, nil
+	return "", Errorf(NotFound, "%s has not run yet%s", name, elsewhere(recent.Absent))
+}
+
+// latest is the run of which something started last. While nothing runs, a
+// trigger counts from when it was given. Missed slots, which have no output, come last.
+func (p *progress) latest(recent []history.Entry) (id string) {
+	var newest shard.Time
+	consider := func(run string, at shard.Time) {
+		if at > newest {
+			id, newest = run, at
+		}
+	}
+	for i := range p.sightings {
+		if claim := p.sightings[i].Claim; claim != nil {
+			consider(claim.RunID, claim.Begun)
+		}
+	}
+	if id == "" && p.node != nil {
+		for _, t := range p.node.Triggers {
+			opened := slices.ContainsFunc(p.sightings, func(s Sighting) bool { return s.Open != nil && s.Open.RunID == t.Run.ID })
+			if opened || p.node.Waits(&t, p.records) {
+				consider(t.Run.ID, shard.Time(t.Seq))
+			}
+		}
+	}
+	for i := range recent {
+		if e := &recent[i]; e.StartedAt != nil {
+			consider(e.RunID, shard.At(*e.StartedAt))
+		} else if e.Result == string(shard.Missed) {
+			consider(e.RunID, 1)
+		} else {
+			consider(e.RunID, shard.At(e.EndedAt))
+		}
+	}
+	return id
 }

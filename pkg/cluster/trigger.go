@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -164,10 +163,7 @@ func (c *Cluster) prune(ctx context.Context, t *target) error {
 		if err != nil {
 			return err
 		}
-		maps.DeleteFunc(records, func(key shard.Key, _ *shard.Record) bool {
-			m := r.member(key.Host())
-			return key.Host() != "" && (m == nil || m.Live == nil)
-		})
+		r.dropOfflineHosts(records)
 	}
 	t.node.Prune(records)
 	return nil

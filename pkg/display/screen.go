@@ -1,6 +1,7 @@
 package display
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -68,7 +69,7 @@ func (s Screen) Text(cells ...Cell) string {
 }
 
 // Line prints cells one after another, and ends the line.
-func (s Screen) Line(cells ...Cell) { io.WriteString(s, s.Text(cells...)+"\n") }
+func (s Screen) Line(cells ...Cell) { fmt.Fprint(s, s.Text(cells...)+"\n") }
 
 // Sequences that a terminal obeys.
 const (
@@ -82,21 +83,21 @@ const (
 // Overwrite replaces the line that a terminal's cursor is on. Elsewhere it does nothing.
 func (s Screen) Overwrite(cells ...Cell) {
 	if s.Terminal {
-		io.WriteString(s, "\r"+noWrap+s.Text(cells...)+clearLine+wrap)
+		fmt.Fprint(s, "\r"+noWrap+s.Text(cells...)+clearLine+wrap)
 	}
 }
 
 // Frame replaces all that a terminal shows by as many of text's lines as fit. Elsewhere it prints text and an empty line.
 func (s Screen) Frame(text string) {
 	if !s.Terminal {
-		io.WriteString(s, text+"\n")
+		fmt.Fprint(s, text+"\n")
 		return
 	}
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	if room := s.Height - 2; room > 0 && len(lines) > room+1 {
 		lines = append(lines[:room], s.Text(Dim.Of("and "+Count(len(lines)-room, "more line"))))
 	}
-	io.WriteString(s, home+noWrap+strings.Join(lines, clearLine+"\n")+clearLine+"\n"+clearBelow+wrap)
+	fmt.Fprint(s, home+noWrap+strings.Join(lines, clearLine+"\n")+clearLine+"\n"+clearBelow+wrap)
 }
 
 // Table prints rows in aligned columns, under headings if there are any. It
@@ -125,7 +126,7 @@ func (s Screen) Table(headings []string, rows [][]Cell) {
 	for _, row := range rows {
 		s.row(&text, row, widths)
 	}
-	io.WriteString(s, text.String())
+	fmt.Fprint(s, text.String())
 }
 
 func (s Screen) row(text *strings.Builder, row []Cell, widths []int) {

@@ -20,6 +20,7 @@ import (
 	"ejd/pkg/registry"
 	"ejd/pkg/secret"
 	"ejd/pkg/shard"
+	"ejd/pkg/zkreg"
 )
 
 // Verdict is how a check came out.
@@ -100,7 +101,7 @@ func (e *examination) checkSecret() {
 		e.find("secret", OK, "%s, closed to other users", e.Config.SecretFile)
 	case errors.Is(err, fs.ErrNotExist) && errors.Is(refused, daemon.ErrNoCluster):
 		e.find("secret", OK, "none yet; the first agent will make %s", e.Config.SecretFile)
-	case errors.Is(err, fs.ErrNotExist) && (refused == nil || errors.Is(refused, daemon.ErrUnreachable)):
+	case errors.Is(err, fs.ErrNotExist) && (refused == nil || errors.Is(refused, zkreg.ErrUnreachable)):
 		e.find("secret", Warn, "%s is missing; unless this host founds the cluster, copy it from another", e.Config.SecretFile)
 	default:
 		e.find("secret", Fail, "%v", err)
