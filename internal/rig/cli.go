@@ -46,7 +46,7 @@ func (a *Agent) Run(args ...string) string {
 	return r.Stdout
 }
 
-// Status is the part of `ejd status --json` that scripts may rely on.
+// Status is the part of `ejd status --json` that tests look at.
 type Status struct {
 	Leader   string
 	Agents   []AgentStatus
@@ -63,9 +63,9 @@ type AgentStatus struct {
 
 // JobStatus is one job in a Status.
 type JobStatus struct {
-	Name, Schedule string
-	Disabled       bool
-	Shards         []struct {
+	Name, Schedule, Why string
+	Disabled            bool
+	Shards              []struct {
 		Index        int
 		Owner, State string
 	}

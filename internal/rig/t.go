@@ -44,14 +44,15 @@ func Wait(t T, what string, done func() bool) {
 	}
 }
 
-// Within polls done, less often as time passes, and says whether it held in time.
+// Within polls done, and says whether it held in time. It pauses for an eighth of
+// the time so far, so that a long wait costs little and a short one can be timed.
 func Within(limit time.Duration, done func() bool) bool {
-	deadline := time.Now().Add(limit)
-	for pause := 5 * time.Millisecond; !done(); pause = min(2*pause, 200*time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !done(); {
+		waited := time.Since(began)
+		if waited > limit {
 			return false
 		}
-		time.Sleep(pause)
+		time.Sleep(min(max(waited/8, 5*time.Millisecond), 250*time.Millisecond))
 	}
 	return true
 }

@@ -86,19 +86,19 @@ func (b *bench) burst(s burst) {
 	timesFloor(fmt.Sprintf("last of %d starts, median of %d slots", n, b.rounds), median(r.ejd), median(r.floor), s.target)
 	besideFloor("last start, worst slot", slices.Max(r.ejd), slices.Max(r.floor), "", "")
 
-	target := func(at1000 float64) float64 {
-		if n == 1000 {
+	target := func(count int, at1000 float64) float64 {
+		if count == 1000 {
 			return at1000
 		}
 		return noTarget
 	}
-	figure("CPU of agents and wardens, a slot", milliseconds(r.cpu), target(400), " ms")
+	figure("CPU of agents and wardens, a slot", milliseconds(r.cpu), target(n, 400), " ms")
 	if b.server != nil {
-		figure("ZooKeeper writes, a slot", r.traffic.writes, target(100), "")
-		figure("ZooKeeper requests, a slot", r.traffic.requests, target(200), "")
+		figure("ZooKeeper writes, a slot", r.traffic.writes, target(n, 100), "")
+		figure("ZooKeeper requests, a slot", r.traffic.requests, target(n, 200), "")
 	}
-	figure("PSS of an agent and its warden", most(agents, b.pss), target(40), " MiB")
-	figure("threads of an agent and its warden", most(agents, b.threads), target(30), "")
+	figure("PSS of an agent and its warden", most(agents, b.pss), target(s.jobs, 40), " MiB")
+	figure("threads of an agent and its warden", most(agents, b.threads), target(s.jobs, 30), "")
 }
 
 func (b *bench) trigger() {

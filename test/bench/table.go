@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	layout = "%-52s %12s %12s %7s  %-16s %s\n"
+	layout = "%-56s %12s %12s %7s  %-16s %s\n"
 	// noTarget marks a figure that is only reported.
 	noTarget = -1
 )

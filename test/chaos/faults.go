@@ -112,7 +112,12 @@ func (f *fault) awaitWarden(old int) {
 
 func (f *fault) kill() {
 	f.victim.Kill()
-	f.last(0, 0.8)
+	// Back at once, it races its old warden. Away for long, it cannot make up for one that did not kill.
+	if f.rng.IntN(2) == 0 {
+		f.last(0, 0.2)
+	} else {
+		f.last(0.5, 2)
+	}
 	f.revive()
 }
 
@@ -126,7 +131,7 @@ func (f *fault) killWarden() {
 
 func (f *fault) freeze() {
 	f.victim.Signal(syscall.SIGSTOP)
-	f.last(0.5, 2)
+	f.last(0.5, 2.5)
 	f.victim.Signal(syscall.SIGCONT)
 }
 
@@ -144,7 +149,7 @@ func (f *fault) network(disturb func(*zktest.Proxy), least, most float64) {
 	f.victim.Heal()
 }
 
-func (f *fault) partition()   { f.network((*zktest.Proxy).Stall, 0.5, 2) }
+func (f *fault) partition()   { f.network((*zktest.Proxy).Stall, 0.5, 2.5) }
 func (f *fault) cut()         { f.network((*zktest.Proxy).Cut, 0, 1.3) }
 func (f *fault) dropReplies() { f.network((*zktest.Proxy).DropReplies, 0.2, 1) }
 

@@ -177,7 +177,11 @@ after: [/no/such/hush-program]
 			t.Errorf("a stranger can read %s", path)
 		}
 	}
-	equal(t, "the log holds something secret", strings.Contains(a.Log(), mark) || strings.Contains(a.Log(), key), false)
+	for _, agent := range c.Agents() {
+		// A host's own log may say which program is missing.
+		log := strings.ReplaceAll(agent.Log(), "hush-program", "")
+		equal(t, "the log holds something secret", strings.Contains(log, mark) || strings.Contains(log, key), false)
+	}
 }
 
 func TestAnAgentRunsOverMutualTLS(t *testing.T) {
