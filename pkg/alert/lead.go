@@ -31,6 +31,9 @@ type leader struct {
 	*Alerter
 	sessions []string
 	online   map[string]bool
+	// offline is the agents that it knows to be away, and bereft when it found one more, until inherit has run.
+	offline []string
+	bereft  shard.Time
 
 	agents, jobs       caller
 	agentsDue, jobsDue shard.Time
@@ -51,12 +54,13 @@ func (l *leader) work(ctx context.Context, n nodes) error {
 	}
 	if !slices.Equal(sessions, l.sessions) {
 		l.sessions, l.online, l.agentsDue, l.jobsDue = sessions, map[string]bool{}, 0, 0
+		clear(l.hitches) // some are the records of hosts that no longer count
 		for _, session := range sessions {
 			name, _, _ := strings.Cut(session, "~")
 			l.online[registry.Unescape(name)] = true
 		}
 	}
-	return errors.Join(l.callAgents(ctx, n), l.callJobs(ctx, n), l.followDocket(ctx, n))
+	return errors.Join(l.callAgents(ctx, n), l.callJobs(ctx, n), l.followDocket(ctx, n), l.inherit(ctx, n))
 }
 
 // waiting says whether a time has yet to come, unless the clock has since been put back.
@@ -112,6 +116,10 @@ func (l *leader) vanished(ctx context.Context, n nodes) (map[string]bool, error)
 			offline, paths = append(offline, name), append(paths, shard.AgentPath(name))
 		}
 	}
+	if slices.ContainsFunc(offline, func(name string) bool { return !slices.Contains(l.offline, name) }) {
+		l.bereft = l.now()
+	}
+	l.offline = offline
 	found, err := registry.GetAll(ctx, n.session, paths, false)
 	for i, f := range found {
 		if node := shard.Decode[shard.Agent](f.Data); node != nil && !node.Left && node.Forgotten == 0 {

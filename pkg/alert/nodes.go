@@ -130,17 +130,18 @@ func (n nodes) records(ctx context.Context, name string, node *shard.Job) (recor
 type hitch struct {
 	path    string
 	version int32
+	rev     int64 // of the job's node
 }
 
-func (g glimpse) hitch(job string, key shard.Key) hitch {
+func (g glimpse) hitch(job string, node *shard.Job, key shard.Key) hitch {
 	if key == "" {
 		return hitch{}
 	}
-	return hitch{shard.RecordPath(job, key), g[key]}
+	return hitch{shard.RecordPath(job, key), g[key], node.Rev}
 }
 
-func (n nodes) remains(ctx context.Context, h hitch) bool {
-	if h.path == "" {
+func (n nodes) remains(ctx context.Context, h hitch, job *shard.Job) bool {
+	if h.path == "" || h.rev != job.Rev {
 		return false
 	}
 	node, exists, _ := n.get(ctx, h.path) // an error is met again by the reads that follow

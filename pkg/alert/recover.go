@@ -44,7 +44,7 @@ func (l *leader) followDocket(ctx context.Context, n nodes) error {
 			inVain++
 		}
 	}
-	if len(owed) > 0 {
+	if len(findings) > 0 {
 		// Agents may have added to it meanwhile.
 		if d, err = loadDocket(ctx, n); err != nil {
 			return err
@@ -69,7 +69,7 @@ func (l *leader) look(ctx context.Context, n nodes, d *docket, job string) (f fi
 		f.over = err == nil
 		return f, err
 	}
-	if n.remains(ctx, l.hitches[job]) {
+	if n.remains(ctx, l.hitches[job], node) {
 		return f, nil
 	}
 	delete(l.hitches, job)
@@ -90,7 +90,7 @@ func (l *leader) look(ctx context.Context, n nodes, d *docket, job string) (f fi
 	}
 	maps.DeleteFunc(all, func(key shard.Key, _ *shard.Record) bool { return key.Host() != "" && !l.online[key.Host()] })
 	proof, awaited := recovery(node, all, troubled)
-	f.proof, f.over, l.hitches[job] = proof, proof != nil, versions.hitch(job, awaited)
+	f.proof, f.over, l.hitches[job] = proof, proof != nil, versions.hitch(job, node, awaited)
 	return f, nil
 }
 

@@ -35,7 +35,12 @@ type caller struct {
 	// grace is how long a thing must have been ill.
 	grace time.Duration
 	// differs gives since when each thing has been otherwise than the roll has it.
-	differs map[string]shard.Time
+	differs map[string]change
+}
+
+type change struct {
+	ill   bool
+	since shard.Time
 }
 
 // call is what a caller found.
@@ -52,7 +57,7 @@ func (c *caller) call(r *roll, ill map[string]bool, now shard.Time) (found call)
 	for _, m := range r.Ill {
 		said[m] = true
 	}
-	differs, next := map[string]shard.Time{}, map[string]bool{}
+	differs, next := map[string]change{}, map[string]bool{}
 	for name, isIll := range ill {
 		if !isIll && len(said) == 0 {
 			continue
@@ -60,11 +65,11 @@ func (c *caller) call(r *roll, ill map[string]bool, now shard.Time) (found call)
 		m := mark(name)
 		saidIll := said[m]
 		if saidIll != isIll {
-			since, seen := c.differs[name]
-			if !seen || since > now {
-				since = now
+			since := now
+			if seen, ok := c.differs[name]; ok && seen.ill == isIll {
+				since = min(seen.since, now)
 			}
-			differs[name] = since
+			differs[name] = change{isIll, since}
 			list, due := &found.rose, since.Add(r.calm(now))
 			if isIll {
 				list, due = &found.fell, since.Add(c.grace)

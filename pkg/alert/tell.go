@@ -194,21 +194,21 @@ const (
 // examine says whether the run of a failure has ended, and whether the failure still stands.
 func (t *teller) examine(ctx context.Context, n nodes, tr *trouble) (runState, error) {
 	first := tr.first()
-	patient := apart(t.now(), tr.seen) < stragglerTime
-	if patient && n.remains(ctx, t.hitches[first.Job]) {
-		return unfinished, nil
-	}
-	delete(t.hitches, first.Job)
 	node, err := n.job(ctx, first.Job)
 	if node == nil {
 		return failed, err
 	}
+	patient := apart(t.now(), tr.seen) < stragglerTime
+	if patient && n.remains(ctx, t.hitches[first.Job], node) {
+		return unfinished, nil
+	}
+	delete(t.hitches, first.Job)
 	all, versions, err := n.records(ctx, first.Job, node)
 	if err != nil {
 		return unfinished, err
 	}
 	if key := straggler(node, all, first.RunID, shard.At(first.ScheduledAt)); key != "" && patient {
-		t.hitches[first.Job] = versions.hitch(first.Job, key)
+		t.hitches[first.Job] = versions.hitch(first.Job, node, key)
 		return unfinished, nil
 	}
 	// A record may have moved on since a loss was amended, and then only history knows.
