@@ -60,7 +60,8 @@ func (s *logStream) readRest(ctx context.Context, client *api.Client, source clu
 	}
 	defer kept.Close()
 	seam := make([]byte, len(s.seam))
-	if _, err = io.CopyN(io.Discard, kept, s.offset-int64(len(seam))); err == nil {
+	skipped, err := io.CopyN(io.Discard, kept, s.offset-int64(len(seam)))
+	if err == nil {
 		_, err = io.ReadFull(kept, seam)
 	}
 	if err == nil && bytes.Equal(seam, s.seam) {
@@ -68,7 +69,12 @@ func (s *logStream) readRest(ctx context.Context, client *api.Client, source clu
 		s.offset += n
 		return err
 	}
-	tail, err := client.Output(ctx, source, seamSearch)
+	// The first half of a shortened output is its head, which has been printed.
+	left, err := io.Copy(io.Discard, kept)
+	if err != nil {
+		return err
+	}
+	tail, err := client.Output(ctx, source, int(max(1, min(seamSearch, (skipped+left)/2))))
 	if err != nil {
 		return err
 	}
