@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"ejd/pkg/config"
@@ -19,11 +18,8 @@ import (
 	"ejd/pkg/zkreg"
 )
 
-// Why the registry cannot be used.
-var (
-	ErrNoCluster   = errors.New("no agent has run here yet; start one with `ejd agent`")
-	ErrUnreachable = errors.New("cannot reach ZooKeeper")
-)
+// ErrNoCluster means that the registry is empty.
+var ErrNoCluster = errors.New("no agent has run here yet; start one with `ejd agent`")
 
 const registryFile = "registry.db"
 
@@ -156,13 +152,9 @@ func (x *access) connectZooKeeper(ctx context.Context, password string, notify f
 	if err != nil {
 		return nil, err
 	}
-	session, err := zkreg.New(zkreg.Options{
+	return zkreg.New(zkreg.Options{
 		Servers: zk.Servers, Namespace: zk.Namespace, SessionTimeout: zk.SessionTimeout, Password: password, TLS: tls, Logger: x.log,
 	}).Open(ctx, notify)
-	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, strings.Join(zk.Servers, ","), err)
-	}
-	return session, nil
 }
 
 func (x *access) connectLocal(ctx context.Context, notify func(registry.Event)) (registry.Session, error) {

@@ -13,6 +13,7 @@ import (
 	"ejd/pkg/exec"
 	"ejd/pkg/registry"
 	"ejd/pkg/shard"
+	"ejd/pkg/zkreg"
 )
 
 const (
@@ -73,8 +74,8 @@ func (a *Agent) stayConnected(ctx context.Context) {
 }
 
 func troubleKind(err error) string {
-	if errors.Is(err, ErrUnreachable) {
-		return ErrUnreachable.Error()
+	if errors.Is(err, zkreg.ErrUnreachable) {
+		return zkreg.ErrUnreachable.Error()
 	}
 	return err.Error()
 }

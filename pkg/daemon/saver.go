@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"ejd/pkg/exec"
 	"ejd/pkg/history"
 	"ejd/pkg/shard"
 )
@@ -111,7 +112,11 @@ func (a *Agent) batch(save *shard.Save) history.Batch {
 		}
 		delete(a.trees, e.Process)
 		saved.Output, saved.OutputFile, saved.OutputSize = t.ending.Output, t.ending.OutputFile, t.ending.OutputSize
-		saved.Reason = strings.Trim(saved.Reason+"; "+t.ending.Reason, "; ")
+		if rest, stopped := strings.CutPrefix(t.ending.Reason, exec.StopReason); stopped && saved.Reason != "" {
+			saved.Reason += rest
+		} else {
+			saved.Reason = strings.Trim(saved.Reason+"; "+t.ending.Reason, "; ")
+		}
 		zone := saved.ScheduledAt.Location()
 		if saved.EndedAt = t.ending.Ended.In(zone); saved.StartedAt != nil {
 			saved.StartedAt = new(t.ending.Started.In(zone))

@@ -120,18 +120,8 @@ func (a *Agent) ended(process shard.Process, e *exec.Ending) {
 		e.Started = e.Started.Add(offset)
 		ending.Started = shard.At(e.Started)
 	}
-	switch e.How {
-	case exec.Exited:
-		if ending.Result = shard.OK; e.ExitCode != 0 {
-			ending.Result = shard.Failed
-		}
-	case exec.TimedOut:
-		ending.Result = shard.TimedOut
-	case exec.Stopped:
-		ending.Result = shard.Stopped
-	case exec.Killed:
-		ending.Result, ending.ExitCode = shard.Lost, nil
-	case exec.NeverStarted:
+	if ending.Result = launch.Result(e); ending.Result == shard.Lost {
+		ending.ExitCode = nil
 	}
 	if a.machine.Ended(process, ending) {
 		a.trees[process] = &tree{ending: e}

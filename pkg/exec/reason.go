@@ -19,6 +19,9 @@ const (
 	exitKilled    = exitSignal + int(unix.SIGKILL)
 )
 
+// StopReason begins the Reason of a command that Stop ended. The caller knows why it did.
+const StopReason = "told to stop"
+
 const leaseLapsed = "the agent's lease had lapsed"
 
 func neverStarted(why string) *Ending {

@@ -116,7 +116,7 @@ func (l *loop) obey(q *request) {
 func (l *loop) apply(op op, r *run, now Instant) {
 	switch op {
 	case opStop:
-		l.end(r, Stopped, "told to stop", now)
+		l.end(r, Stopped, StopReason, now)
 	case opKill:
 		l.end(r, Killed, "killed by the agent", now)
 	case opResume:

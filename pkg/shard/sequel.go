@@ -4,10 +4,18 @@ import "time"
 
 const (
 	maxFailovers = 3
-	// streamDry is the exit code by which a stream says that nothing is left to fetch.
-	streamDry     = 75
+	// StreamDry is the exit code by which a stream says that nothing is left to fetch.
+	StreamDry     = 75
 	maxRetryDelay = 7 * 24 * time.Hour
 )
+
+// Streaming gives the result, but ok for a stream that has only run dry.
+func (r Result) Streaming(stream bool, exitCode *int) Result {
+	if stream && r == Failed && exitCode != nil && *exitCode == StreamDry {
+		return OK
+	}
+	return r
+}
 
 // outcome is what an ending means under the claim's terms.
 func (c *Claim) outcome(e Ending) *Outcome {
@@ -22,11 +30,8 @@ func (c *Claim) outcome(e Ending) *Outcome {
 	case OK:
 		o.Again = c.Stream
 	case Failed, TimedOut:
-		if c.Stream && e.Result == Failed && e.ExitCode != nil && *e.ExitCode == streamDry {
-			o.Result = OK
-		} else {
-			o.Again = c.Failures < c.Retries
-		}
+		o.Result = e.Result.Streaming(c.Stream, e.ExitCode)
+		o.Again = o.Result != OK && c.Failures < c.Retries
 	case Lost:
 		o.Again = c.Failover && c.Failovers < maxFailovers
 	case Stopped, Missed:

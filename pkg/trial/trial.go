@@ -2,6 +2,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,10 +19,8 @@ import (
 	"ejd/pkg/exec"
 	"ejd/pkg/job"
 	"ejd/pkg/launch"
+	"ejd/pkg/shard"
 )
-
-// streamDry is the exit code with which a stream says that nothing is left.
-const streamDry = 75
 
 // Options say how to make the run, and where to show it.
 type Options struct {
@@ -109,7 +108,7 @@ func (t *trial) run(j *job.Job) (bool, error) {
 	for _, a := range steps {
 		a.Results = results
 		result, err := t.attempt(a)
-		for err == nil && j.Stream && a.Step == "" && result.Result == "ok" && *result.ExitCode != streamDry && !t.stopped {
+		for err == nil && j.Stream && a.Step == "" && result.Result == "ok" && *result.ExitCode != shard.StreamDry && !t.stopped {
 			a.Number++
 			result, err = t.attempt(a)
 		}
@@ -136,15 +135,8 @@ func (t *trial) attempt(a launch.Attempt) (launch.ShardResult, error) {
 	ending := t.await(command.ID)
 	t.warden.Forget(command.ID)
 
-	result := launch.ShardResult{Index: a.Shard, Result: "failed", ExitCode: &ending.ExitCode, Output: string(ending.Result)}
-	switch {
-	case ending.How == exec.TimedOut:
-		result.Result = "timeout"
-	case ending.How != exec.Exited:
-		result.Result = "stopped"
-	case ending.ExitCode == 0, ending.ExitCode == streamDry && a.Job.Stream && a.Step == "":
-		result.Result = "ok"
-	}
+	result := launch.ShardResult{Index: a.Shard, ExitCode: &ending.ExitCode, Output: string(ending.Result)}
+	result.Result = string(cmp.Or(launch.Result(ending), shard.Stopped).Streaming(a.Job.Stream && a.Step == "", result.ExitCode))
 	t.Say(describe(a, result.Result, ending))
 	return result, nil
 }

@@ -12,6 +12,7 @@ package zkreg
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -27,6 +28,9 @@ const (
 	// maxRoot is the room for the namespace in the bound that registry.Op.Size gives.
 	maxRoot = 100
 )
+
+// ErrUnreachable means that no server gave a session.
+var ErrUnreachable = errors.New("cannot reach ZooKeeper")
 
 // Options says where the registry is.
 type Options struct {
@@ -81,7 +85,7 @@ func (r *Registry) Open(ctx context.Context, notify func(registry.Event)) (regis
 	}
 	s := newSession(r.options, r.root, notify)
 	if err := s.open(ctx, r.options); err != nil {
-		return nil, fmt.Errorf("cannot reach ZooKeeper: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	return s, nil
 }
