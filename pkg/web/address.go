@@ -35,9 +35,10 @@ const (
 	before part = "before"
 	after  part = "after"
 	// wholeRun stands for a run that was missed as one.
-	wholeRun   part = "run"
-	hostPrefix      = "host:"
+	wholeRun part = "run"
 )
+
+const hostPrefix = "host:"
 
 func partOf(step, host string, shard int) part {
 	switch {

@@ -21,7 +21,6 @@ type grid struct {
 	Rows            []gridRow
 	Longest, Median time.Duration
 	MedianAt        float64 // from the top, as a share of the height
-	Runs            int
 	Banded          bool
 	// Window words the shards that are shown and Widen shows all, when the page is narrowed to some.
 	Window, Widen string
@@ -31,6 +30,7 @@ type bar struct {
 	cell
 	Top, Height float64
 	Time        string // under every few columns
+	Newest      bool   // it is where the Tab key enters the grid, whatever is selected
 }
 
 type gridRow struct {
@@ -81,7 +81,7 @@ func newGrid(j *cluster.JobStatus, runs []*runBrief, at selection, shown *runVie
 	for _, run := range runs {
 		b.columns = append(b.columns, newColumn(run))
 	}
-	g := &grid{Runs: len(runs)}
+	g := &grid{}
 	b.addBars(g)
 	from, to := at.window(len(j.Shards))
 	if to-from < len(j.Shards) {
@@ -124,7 +124,7 @@ func (b *gridBuilder) addBars(g *grid) {
 	layout := timeLayout(b.columns[len(b.columns)-1].ScheduledAt.Sub(b.columns[0].ScheduledAt).Abs())
 	for i, c := range b.columns {
 		const least = 0.02
-		one := bar{Height: max(share(c.took()), least), cell: cell{
+		one := bar{Newest: i == len(b.columns)-1, Height: max(share(c.took()), least), cell: cell{
 			Key: c.RunID, Mark: c.mark, Title: c.title(), URL: b.at.at(c.RunID, "").url(), Selected: c.RunID == b.shown.run,
 		}}
 		if one.Top = 1 - one.Height; (len(b.columns)-1-i)%max(1, b.places/6) == 0 {
@@ -165,7 +165,7 @@ func (b *gridBuilder) shardRow(j *cluster.JobStatus, from, to int) gridRow {
 	}
 	if len(members) == 1 {
 		row := b.row(members[0].part.label(), members, b.at)
-		row.Mark, row.Owner = string(j.Shards[from].State), cmp.Or(j.Shards[from].Owner, "unassigned")
+		row.Mark, row.Owner = string(j.Shards[from].State), j.Shards[from].Owner
 		return row
 	}
 	narrowed := b.at.among(from, to-1)

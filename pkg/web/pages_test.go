@@ -86,6 +86,10 @@ func TestOutputIsLiveAndAJobIsStoppedAndDisabled(t *testing.T) {
 	a.WaitHistory("slow", "a stop", func(e []history.Entry) bool { return len(e) == 1 && e[0].Result == "stopped" })
 	b.see("#attempt .ending", "stopped")
 	b.see("#output", "second")
+	b.press("#follow")
+	b.see("#run h2", "Latest run")
+	b.press("#output")
+	b.see("#run", "Follow the latest")
 
 	b.order("#switch", "disabled slow")
 	a.WaitJob("slow", "to be disabled", func(j rig.JobStatus) bool { return j.Disabled })
@@ -168,6 +172,9 @@ func TestHostileTextStaysTextOnAnyScreen(t *testing.T) {
 	b.press(".grid .cell[aria-current]")
 	b.do(chromedp.KeyEvent(kb.ArrowDown + "\r"))
 	b.see("#attempt", "Output of shard 26")
+	b.do(chromedp.Click(chromedp.CSS(`.grid [data-key="shard 27"] a.cell`)))
+	b.see("#attempt", "Output of shard 27")
+	b.await(element("#timeline")+".getBoundingClientRect().top < innerHeight", "true")
 
 	for _, path := range []string{"/agents", "/jobs?q=%22%3E%3Cimg+src=/planted%3E&agent=%3Cimg%3E", "/jobs/%3Cimg%20src=x%3E", "/jobs/two?run=%3Cimg%3E"} {
 		b.open(path)

@@ -43,6 +43,8 @@ func viewRun(run *cluster.Run, j *cluster.JobStatus, at selection, now time.Time
 		}
 	}
 	switch v.Counts = tally(counts); {
+	case run.OK && len(run.Absent) > 0 && run.Total < run.Attempts[0].Total:
+		v.Mark = markPartial
 	case run.OK:
 		v.Mark = markOK
 	case !run.Done && len(run.Attempts) == 0:

@@ -40,6 +40,7 @@ async function load(response) {
   const { version } = page.documentElement.dataset;
   if (!version) return `The server answered ${response.status}.`;
   if (version !== document.documentElement.dataset.version) return location.reload();
+  if (response.status === 503) return `The cluster cannot be asked (${page.querySelector("#error p").textContent}).`;
   document.title = page.title;
   morph(main, page.getElementById("main"));
   updatedAt = new Date();
@@ -75,10 +76,17 @@ main.addEventListener("click", async (event) => {
   const plain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
   if (!link || !plain || link.pathname !== location.pathname || link.hash || link.hasAttribute("data-reload")) return;
   event.preventDefault();
-  const paging = link.closest("#pager");
+  const shows = !link.matches(".label") && link.closest("[data-shows]")?.dataset.shows;
   await visit(link.href);
-  if (paging && event.detail > 0) document.getElementById("jobs")?.scrollIntoView();
+  // After a key press the page stays with the focus.
+  if (shows && event.detail > 0) reveal(document.getElementById(shows));
 });
+
+function reveal(element) {
+  const top = element?.getBoundingClientRect().top;
+  if (top > innerHeight - 120) element.scrollIntoView({ block: "nearest" });
+  else if (top < 0 && element.id === "jobs") element.scrollIntoView();
+}
 
 function search(event) {
   event.preventDefault();

@@ -46,7 +46,7 @@ async function follow(box, url, signal) {
       show(box, text, "Waiting for output…");
       drawnAt = performance.now();
     }
-    do await sleep(bytes.length > 0 ? 20 : 500);
+    do await sleep(bytes.length > 0 ? 5 : 500);
     while ((paused || document.hidden) && !signal.aborted);
   }
 }
