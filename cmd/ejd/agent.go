@@ -58,16 +58,23 @@ func runAgent(cmd *cobra.Command, _ []string) error {
 	options := daemon.Options{
 		Config: cfg, Logger: log, Release: version(), Now: now,
 		Warden: []string{self, "warden"}, Cleanup: cleanupArgv(self, cmd),
-		Reexec: func(env []string) error {
-			if _, err := configChanged(cmd, cfg); err != nil {
-				return err
-			}
-			return reexec(env)
-		},
 		Alive: func() { notifySystemd(log, systemd.SdNotifyWatchdog) },
 	}
-	s, err := newServices(cmd.Context(), options)
-	if err != nil {
+	var s *services
+	options.Reexec = func(env []string) error {
+		path, err := successor(cmd, cfg)
+		if err != nil {
+			return err
+		}
+		if s.agent.Leaving() {
+			return errors.New("the agent is leaving")
+		}
+		// Ignored, a second SIGHUP cannot kill the new process before it listens.
+		signal.Ignore(syscall.SIGHUP)
+		defer signal.Notify(signals, syscall.SIGHUP)
+		return syscall.Exec(path, os.Args, append(os.Environ(), env...))
+	}
+	if s, err = newServices(cmd.Context(), options); err != nil {
 		return err
 	}
 	log.Info("agent started", "name", cfg.Name, "release", version(), "state_dir", cfg.StateDir, "zookeeper", cfg.ZooKeeper.Servers)
@@ -141,18 +148,21 @@ func notifySystemd(log *slog.Logger, state string) {
 	}
 }
 
-// reexec goes by the name that the agent was started with, which may be a link
-// that now leads elsewhere. It has the new binary check the configuration
-// first, since there is no way back.
-func reexec(env []string) error {
+// successor finds the binary to execute in place of this one, by the name that the
+// agent was started with, which may be a link that now leads elsewhere. It has that
+// binary check the configuration first, since there is no way back.
+func successor(cmd *cobra.Command, cfg *config.Config) (string, error) {
+	if _, err := configChanged(cmd, cfg); err != nil {
+		return "", err
+	}
 	path, err := exec.LookPath(os.Args[0])
 	if err != nil {
-		return err
+		return "", err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 	defer cancel()
 	if output, err := exec.CommandContext(ctx, path, append(slices.Clone(os.Args[1:]), "--check")...).CombinedOutput(); err != nil {
-		return errors.Join(err, errors.New(string(output)))
+		return "", errors.Join(err, errors.New(string(output)))
 	}
-	return syscall.Exec(path, os.Args, append(os.Environ(), env...))
+	return path, nil
 }

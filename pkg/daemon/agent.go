@@ -51,11 +51,13 @@ type Agent struct {
 
 	inbox inbox
 	// The loop owns these.
-	machine *shard.Machine
-	clock   shard.Clock
-	link    *link
-	trees   map[shard.Process]*tree
-	course  course
+	machine  *shard.Machine
+	clock    shard.Clock
+	link     *link
+	trees    map[shard.Process]*tree
+	building int            // groups of starts whose commands are being built
+	built    []exec.Command // and not yet sent to the warden
+	course   course
 
 	access  *access
 	files   *files
@@ -63,6 +65,7 @@ type Agent struct {
 	health  atomic.Pointer[Health]
 	current atomic.Pointer[link]
 	trouble atomic.Pointer[string] // why there is no session
+	leaving atomic.Bool
 	workers sync.WaitGroup
 
 	mu       sync.Mutex

@@ -135,7 +135,7 @@ func (l *link) commit(batch *shard.Batch) {
 			if slices.ContainsFunc(batch.Ops, func(op registry.Op) bool { return op.Kind != registry.Check && !op.Volatile }) {
 				l.failure.Store(nil)
 			}
-		case isConflict(err):
+		case shard.Conflict(err), errors.Is(err, registry.ErrNotEmpty):
 		case errors.Is(err, registry.ErrUnanswered):
 			sleep(l.ctx, retryPause/4)
 		default:
@@ -143,11 +143,6 @@ func (l *link) commit(batch *shard.Batch) {
 		}
 		l.post(func() { l.a.machine.Committed(batch, results, err) })
 	})
-}
-
-func isConflict(err error) bool {
-	return errors.Is(err, registry.ErrVersion) || errors.Is(err, registry.ErrNoNode) ||
-		errors.Is(err, registry.ErrExists) || errors.Is(err, registry.ErrNotEmpty)
 }
 
 // fail notes an error that trying again at once would only repeat.
@@ -202,7 +197,12 @@ func fetch(ctx context.Context, session registry.Session, reads []shard.Read) ([
 				} else {
 					f.Node, err = session.Get(ctx, f.Path, f.Watch)
 				}
-				if f.Exists = err == nil; err != nil && !errors.Is(err, registry.ErrNoNode) {
+				switch f.Exists = err == nil; {
+				case err == nil, errors.Is(err, registry.ErrNoNode), errors.Is(err, registry.ErrBadPath):
+				case errors.Is(err, registry.ErrDenied) && f.Path != "/" && f.Path != shard.FormatPath:
+					// One stranger's node is as good as damaged, and must not hold up the rest.
+					f.Exists = true
+				default:
 					return err
 				}
 			}

@@ -13,14 +13,19 @@ import (
 // bounds how long a step of the wall clock goes unnoticed.
 const reviewInterval = time.Second
 
+// farewellTime is how long a leaving agent waits for the registry to take its last
+// endings. The state folder has them, for the next agent to write.
+const farewellTime = 5 * time.Second
+
 // course is where the loop is headed, besides running jobs.
 type course struct {
 	upgrading bool
 	// inherited says that the state folder has leftovers, to clear once they are settled.
 	inherited bool
-	reviewed  time.Duration
-	state     shard.State
-	questions []func()
+	// reviewed and busy are the uptimes of the last review, and of the last reason to stay.
+	reviewed, busy time.Duration
+	state          shard.State
+	questions      []func()
 }
 
 func (a *Agent) tick() {
@@ -82,7 +87,8 @@ func (a *Agent) steer() (done bool) {
 	c, state := &a.course, a.machine.State()
 	was := c.state
 	c.state = state
-	was.Skew, was.OutOfTouch, was.Running, was.Waiting, was.Settled = state.Skew, state.OutOfTouch, state.Running, state.Waiting, state.Settled
+	was.Skew, was.OutOfTouch, was.Running, was.Waiting = state.Skew, state.OutOfTouch, state.Running, state.Waiting
+	was.Settled, was.Saved = state.Settled, state.Saved
 	if was != state || a.clock.Up-c.reviewed >= reviewInterval {
 		a.review()
 	}
@@ -96,8 +102,13 @@ func (a *Agent) steer() (done bool) {
 			a.log.Warn("cannot clear the last warden's leftovers", "error", err)
 		}
 	}
+	if !state.Leaving || state.Running > 0 {
+		c.busy = a.clock.Up
+	}
 	switch {
-	case !state.Settled:
+	case state.Saved && a.clock.Up-c.busy > farewellTime:
+		return true
+	case !state.Settled || a.building > 0:
 	case a.warden == nil:
 		return state.Buried
 	case state.Leaving:
@@ -109,7 +120,13 @@ func (a *Agent) steer() (done bool) {
 }
 
 // Leave gives up all work and makes Run return once what is running has ended.
-func (a *Agent) Leave() { a.inbox.post(a.machine.Leave) }
+func (a *Agent) Leave() {
+	a.leaving.Store(true)
+	a.inbox.post(a.machine.Leave)
+}
+
+// Leaving says whether Leave has been called, even if the loop has yet to hear of it.
+func (a *Agent) Leaving() bool { return a.leaving.Load() }
 
 // StopCommands stops what is running, as part of leaving.
 func (a *Agent) StopCommands() { a.inbox.post(a.machine.StopAll) }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"ejd/pkg/exec"
@@ -11,15 +12,24 @@ import (
 
 // tree is what the daemon keeps of a process tree until the history has its ending.
 type tree struct {
-	job    string
-	key    shard.Key
-	ending *exec.Ending
+	job      string
+	key      shard.Key
+	building bool
+	ending   *exec.Ending
 }
 
 // direct passes the machine's orders on to the warden.
 func (a *Agent) direct(out *shard.Output) {
 	if out.Lease != nil {
 		a.warden.Lease(exec.Instant(*out.Lease))
+	}
+	// What was built is sent first, so that the warden knows all that it is told to end.
+	if len(a.built) > 0 {
+		a.warden.Start(a.built)
+		a.built = nil
+	}
+	for _, process := range slices.Concat(out.Kill, out.Stop) {
+		a.cancel(process, &exec.Ending{How: exec.NeverStarted})
 	}
 	order := func(send func(...exec.ID), processes []shard.Process) {
 		if len(processes) == 0 {
@@ -35,53 +45,7 @@ func (a *Agent) direct(out *shard.Output) {
 	order(a.warden.Kill, out.Kill)
 	order(a.warden.Stop, out.Stop)
 	order(a.warden.Resume, out.Resume)
-	if len(out.Starts) > 0 {
-		a.start(out.Starts)
-	}
-}
-
-func (a *Agent) start(starts []shard.Start) {
-	commands := make([]exec.Command, 0, len(starts))
-	for i := range starts {
-		s := &starts[i]
-		a.trees[s.Process] = &tree{job: s.Job.Name, key: s.Key}
-		command, err := a.builder.Command(attempt(s))
-		if err != nil {
-			now := time.Now()
-			ending := &exec.Ending{How: exec.Exited, ExitCode: cannotExecute, Reason: err.Error(), Started: now, Ended: now}
-			a.inbox.post(func() { a.ended(s.Process, ending) })
-			continue
-		}
-		command.ID, command.Tag, command.Unpausable = exec.ID(s.Process), s.Tag, s.Claim.Sticky
-		// The cluster's terms hold, should this host's file differ from the active one.
-		if command.MaxPause = 0; s.Claim.Failover {
-			command.MaxPause = a.config.ZooKeeper.MaxPause
-		}
-		if wait := s.Claim.Due.Std().Sub(a.clock.Wall); s.Claim.Due != 0 && wait > 0 {
-			command.NotBefore = exec.Instant(a.clock.Up + min(wait, shard.Lead))
-		}
-		commands = append(commands, command)
-	}
-	a.warden.Start(commands)
-}
-
-// cannotExecute is the shell's exit code for a command that could not be started.
-const cannotExecute = 126
-
-func attempt(s *shard.Start) launch.Attempt {
-	c := s.Claim
-	attempt := launch.Attempt{
-		Job: s.Job, Step: string(c.Step), Shard: s.Key.Index(), Total: c.Total, Slot: c.Slot.In(c.Zone),
-		RunID: c.ID, Number: c.Number, Cause: string(c.Cause), Token: c.Token, Param: c.Param,
-	}
-	for index, o := range s.Results {
-		result := launch.ShardResult{Index: index, Result: string(shard.Missed)}
-		if o != nil {
-			result.Result, result.ExitCode, result.Output = string(o.Result), o.ExitCode, o.Output
-		}
-		attempt.Results = append(attempt.Results, result)
-	}
-	return attempt
+	a.start(out.Starts)
 }
 
 func (a *Agent) heard(events []exec.Event) {

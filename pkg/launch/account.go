@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+	"sync"
 
 	"ejd/pkg/exec"
 )
@@ -18,19 +19,21 @@ type account struct {
 	ids        exec.User
 }
 
-type accountLookup struct {
-	account *account
-	err     error
-}
-
 // account returns the named user; with no name, the agent's own.
 func (b *Builder) account(name string) (*account, error) {
-	found, ok := b.accounts[name]
-	if !ok {
-		found.account, found.err = findAccount(name, b.uid)
-		b.accounts[name] = found
+	b.mu.Lock()
+	if now := b.now(); now.Sub(b.emptied) >= freshFor {
+		b.emptied = now
+		clear(b.accounts)
+		clear(b.envFiles)
 	}
-	return found.account, found.err
+	find := b.accounts[name]
+	if find == nil {
+		find = sync.OnceValues(func() (*account, error) { return findAccount(name, b.uid) })
+		b.accounts[name] = find
+	}
+	b.mu.Unlock()
+	return find()
 }
 
 func findAccount(name string, agentUID uint32) (*account, error) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
@@ -21,9 +22,8 @@ type envFileKey struct{ path, user string }
 
 // envFile is one reading of a file, good while its stat stays the same.
 type envFile struct {
-	stat      syscall.Stat_t
-	variables map[string]string
-	err       error
+	stat syscall.Stat_t
+	read func() (map[string]string, error)
 }
 
 // envFile costs one stat when nothing has changed, so that shards see what
@@ -38,13 +38,14 @@ func (b *Builder) envFile(path string, who *account) (map[string]string, error) 
 	}
 	stat.Atim = syscall.Timespec{}
 	key := envFileKey{path, who.name}
+	b.mu.Lock()
 	file, ok := b.envFiles[key]
 	if !ok || file.stat != stat {
-		file = envFile{stat: stat}
-		file.variables, file.err = b.readEnvFile(path, who)
+		file = envFile{stat, sync.OnceValues(func() (map[string]string, error) { return b.readEnvFile(path, who) })}
 		b.envFiles[key] = file
 	}
-	return file.variables, file.err
+	b.mu.Unlock()
+	return file.read()
 }
 
 func (b *Builder) readEnvFile(path string, who *account) (map[string]string, error) {

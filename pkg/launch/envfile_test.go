@@ -75,7 +75,8 @@ func TestEnvFileIsReadOnceUntilItChanges(t *testing.T) {
 	write(t, path, "A=1")
 	build(t, b, a)
 	for _, file := range b.envFiles {
-		file.variables["A"] = "remembered"
+		variables, _ := file.read()
+		variables["A"] = "remembered"
 	}
 	wantVariables(t, build(t, b, a), "A=remembered")
 	write(t, path, "A=22")

@@ -62,9 +62,10 @@ type Builder struct {
 	uid       uint32
 	now       func() time.Time
 
+	// mu is never held while a file is read, so a hung mount holds up only its own jobs.
 	mu       sync.Mutex
 	emptied  time.Time
-	accounts map[string]accountLookup
+	accounts map[string]func() (*account, error)
 	envFiles map[envFileKey]envFile
 }
 
@@ -75,7 +76,7 @@ func New(o Options) *Builder {
 		inherited: inherit(o.Environ),
 		uid:       uint32(os.Geteuid()), //nolint:gosec // a uid has 32 bits
 		now:       time.Now,
-		accounts:  map[string]accountLookup{},
+		accounts:  map[string]func() (*account, error){},
 		envFiles:  map[envFileKey]envFile{},
 	}
 }
@@ -135,13 +136,6 @@ func (b *Builder) Command(a Attempt) (exec.Command, error) {
 
 // lookUp finds the job's user and reads its env_file, or remembers them.
 func (b *Builder) lookUp(j *job.Job) (*account, map[string]string, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if now := b.now(); now.Sub(b.emptied) >= freshFor {
-		b.emptied = now
-		clear(b.accounts)
-		clear(b.envFiles)
-	}
 	who, err := b.account(cmp.Or(j.User, b.options.DefaultUser))
 	if err != nil || j.EnvFile == "" {
 		return who, nil, err

@@ -101,8 +101,8 @@ func (d *draft) beginTrigger(t *Trigger) *Attempt {
 		attempt.Total = d.job.Spec.Shape.Shards
 	}
 	switch {
-	case attempt.Total != d.job.Spec.Shape.Shards:
-		d.drop(attempt, Missed, "the job's shard count changed before the retry began")
+	case attempt.Total != d.job.Spec.Shape.Shards || t.stranded(d.job.Spec.Shape):
+		d.drop(attempt, Missed, "the job's shard count changed before it began")
 	case !t.Force && d.job.Disabled(d.u.key):
 		d.drop(attempt, Missed, "it was disabled")
 	default:
@@ -161,7 +161,7 @@ func (d *draft) beginSlot() *Attempt {
 		return nil
 	}
 	// A slot that is late only because its owner changed, or had no room, is still on time.
-	if latest := line.lastDue(d.Cursor, through); due <= d.now && (latest > slot || due < d.idle() || due < d.m.ableSince) {
+	if latest := line.lastDue(d.Cursor, through); due <= d.now && (latest > slot || due < d.idle() || due < d.ableSince()) {
 		cause = ByMisfire
 		reason := "no agent could run it in time"
 		if due < d.idle() {
@@ -179,6 +179,14 @@ func (d *draft) beginSlot() *Attempt {
 	}
 	d.Cursor, d.changed = slot, true
 	return &Attempt{Run: newRun(d.u.job.name, d.job, slot, ""), Number: 1, Cause: cause, Due: due, Rev: d.job.Rev}
+}
+
+// ableSince is from when this agent could have run the job.
+func (d *draft) ableSince() Time {
+	if added := d.u.job.r.added[d.u.job.name]; added <= d.now {
+		return max(d.m.ableSince, added)
+	}
+	return d.m.ableSince
 }
 
 // idle is when the last claim ended, unless a wrong clock put that in the future.

@@ -29,7 +29,9 @@ type followed struct {
 	known    *Job
 	involved bool
 	timeline *timeline
-	gate     *Record // nil while it is being read
+	// gate is as last read. An opening holds until each of its shards has followed it.
+	gate   *Record
+	gating *task
 
 	// def is a definition with the generation's shape: the file's, or the one that
 	// the file had, for runs that began before an edit.
@@ -81,7 +83,7 @@ func (f *followed) assign(shards Set, abandon bool) {
 }
 
 func (f *followed) run() {
-	f.node, f.gone, f.gate = nil, false, nil
+	f.node, f.gone = nil, false
 	if f.r.connected() && !f.writing {
 		f.load()
 	}
@@ -89,13 +91,47 @@ func (f *followed) run() {
 		f.own()
 		f.define()
 	}
-	if f.node != nil && f.node.Spec.Shape.InStep && len(f.shards) > 0 {
-		if gate := f.r.m.view.get(RecordPath(f.name, GateKey), watched, f.task); gate.fresh {
-			f.gate = content[Record](gate)
-		}
+	if f.node != nil && f.node.Spec.Shape.InStep && f.gating == nil {
+		f.gating = f.r.m.agenda.task(rankJob, f.followGate)
+	} else if f.gating != nil {
+		f.gating.wake()
 	}
 	if f.node != nil && len(f.damaged) > 0 {
 		f.rebuild()
+	}
+	for _, u := range f.units {
+		u.task.wake()
+	}
+}
+
+// followGate wakes the shards that a change of the gate concerns, which under
+// max_parallel is one of thousands.
+func (f *followed) followGate() {
+	if f.node == nil {
+		return
+	}
+	if !f.node.Spec.Shape.InStep || len(f.shards) == 0 {
+		f.gate = nil
+		return
+	}
+	e := f.r.m.view.get(RecordPath(f.name, GateKey), watched, f.gating)
+	gate := content[Record](e)
+	if !e.fresh || gate == nil || gate == f.gate {
+		return
+	}
+	var was *Opening
+	if f.gate != nil {
+		was = f.gate.Opening()
+	}
+	f.gate = gate
+	if open := gate.Opening(); was != nil && open != nil && was.Seq == open.Seq && was.Phase == open.Phase {
+		released := open.Shards[:min(open.Released, len(open.Shards))]
+		for _, index := range released[min(was.Released, len(released)):] {
+			if u := f.byKey[IndexKey(index)]; u != nil {
+				u.task.wake()
+			}
+		}
+		return
 	}
 	for _, u := range f.units {
 		u.task.wake()
@@ -184,6 +220,10 @@ func (f *followed) define() {
 func (f *followed) pass() {
 	m := f.r.m
 	f.units = slices.DeleteFunc(f.units, func(u *unit) bool {
+		if u.replays.token != 0 && u.held == nil {
+			// Left as it is, a clean-up would have to check that ending against the registry.
+			m.journal.keepUnit(u)
+		}
 		if u.owned || u.held != nil || u.writing || u.doubtful || (f.node == nil && !f.gone) {
 			u.idlePasses = 0
 			return false
@@ -200,6 +240,9 @@ func (f *followed) pass() {
 	})
 	if len(f.units) == 0 && len(f.shards) == 0 && !f.writing {
 		f.task.end()
+		if f.gating != nil {
+			f.gating.end()
+		}
 		delete(f.r.jobs, f.name)
 		if f.involved {
 			m.journal.keep(f.path, nil)

@@ -80,7 +80,9 @@ func (d *draft) open() {
 	}
 	if len(open.Shards) == 0 && (!narrowed || !trigger.OnlyAfter) {
 		// Every shard is disabled, one by one, which is the same as the job.
-		d.why = "disabled"
+		if d.why = "disabled"; trigger != nil {
+			d.drop(attempt, Missed, "its shards were disabled, or the job no longer has them")
+		}
 		return
 	}
 	if open.Lock != "" {

@@ -189,5 +189,10 @@ func (t *Trigger) Concerns(shape job.Shape, key Key) bool {
 	case len(t.Hosts) > 0:
 		return slices.Contains(t.Hosts, key)
 	}
-	return len(t.Shards) == 0 || t.Shards.Has(key.Index())
+	return len(t.Shards) == 0 || t.Shards.Has(key.Index()) || (t.stranded(shape) && key.Index() == 0)
+}
+
+// stranded says that the job has lost every shard that the trigger names.
+func (t *Trigger) stranded(shape job.Shape) bool {
+	return len(t.Shards) > 0 && t.Shards[0] >= shape.Shards
 }

@@ -73,7 +73,7 @@ func (j *journal) add(entry Entry, then func()) {
 }
 
 // hurry saves at once, because something waits for it.
-func (j *journal) hurry() { j.hurried = len(j.save.Entries) > 0 }
+func (j *journal) hurry() { j.hurried = j.hurried || len(j.save.Entries) > 0 }
 
 func (j *journal) keep(key string, data []byte) {
 	if j.m.config.Cleanup {
@@ -98,7 +98,8 @@ func (j *journal) keepDrained() { j.keep(drainedKey, strconv.AppendBool(nil, j.m
 func (j *journal) keepEdit(name string, at Time) {
 	var data []byte
 	if at != 0 {
-		data = strconv.AppendInt(nil, int64(at), 10)
+		// The files' cache has the edit already, so a restart would not see it again.
+		data, j.hurried = strconv.AppendInt(nil, int64(at), 10), true
 	}
 	j.keep(editPrefix+name, data)
 }

@@ -59,10 +59,32 @@ type lane struct {
 	queue    []*change
 	sent     *Batch
 	refusals int
+	// barred is paths that the registry refuses for a reason that a fresh read will
+	// not cure. Changes to them are parked until the next pass, and hold up no other.
+	barred map[string]bool
+	parked []*change
 }
 
 func (l *lane) submit(done func(verdict), writes ...write) {
-	l.queue = append(l.queue, &change{writes, done})
+	if slices.ContainsFunc(writes, func(w write) bool { return l.barred[w.Path] }) {
+		l.parked = append(l.parked, &change{writes, done})
+	} else {
+		l.queue = append(l.queue, &change{writes, done})
+	}
+}
+
+// pass has the parked changes decided again.
+func (l *lane) pass() {
+	parked := l.parked
+	l.parked, l.barred = nil, nil
+	for _, c := range parked {
+		c.done(refused)
+	}
+}
+
+// Conflict says whether a commit failed only because the registry had changed.
+func Conflict(err error) bool {
+	return errors.Is(err, registry.ErrVersion) || errors.Is(err, registry.ErrNoNode) || errors.Is(err, registry.ErrExists)
 }
 
 func (l *lane) idle() bool { return l.sent == nil && len(l.queue) == 0 }
@@ -126,6 +148,12 @@ func (l *lane) answered(v *view, err error) {
 		verdict = refused
 		l.refusals++
 		v.refused(&b.Ops[refusal.Index])
+		if !Conflict(err) {
+			if l.barred == nil {
+				l.barred = map[string]bool{}
+			}
+			l.barred[b.Ops[refusal.Index].Path] = true
+		}
 	default:
 		verdict = unknown
 	}
@@ -148,9 +176,6 @@ func (l *lane) abandon(v *view) {
 	if l.sent != nil {
 		l.answered(v, registry.ErrUnanswered)
 	}
-	queue := l.queue
-	l.queue = nil
-	for _, c := range queue {
-		c.done(refused)
-	}
+	l.parked, l.queue = append(l.parked, l.queue...), nil
+	l.pass()
 }

@@ -206,6 +206,9 @@ func (c *lifecycle) newRecords(node *Job, keys []Key) (writes []write) {
 // activate makes active a version that is new to the cluster.
 func (c *lifecycle) activate(e *entry, offerings []Offering, now Time) bool {
 	offer, versions := novel(offerings, c.node.Seen)
+	if offer == nil {
+		offer = c.misquoted(offerings)
+	}
 	if offer == nil || !c.fits(offer.Spec.Shape.Shards) {
 		return false
 	}
@@ -216,6 +219,19 @@ func (c *lifecycle) activate(e *entry, offerings []Offering, now Time) bool {
 	node.Propose(offer, now)
 	c.submit(Info, "a new version is active", put(c.path, e, node))
 	return true
+}
+
+// misquoted gives the active version's offer if the node's copy of it has been changed by hand.
+func (c *lifecycle) misquoted(offerings []Offering) *Offer {
+	at := slices.IndexFunc(offerings, func(o Offering) bool { return o.Version == c.node.Version })
+	if at < 0 || c.node.Retiring() {
+		return nil
+	}
+	spec := c.node.Spec
+	if spec.Shape = c.node.Shape(); reflect.DeepEqual(&spec, &offerings[at].Spec) {
+		return nil
+	}
+	return offerings[at].Offer
 }
 
 // trimSeen forgets old versions, but none that an agent still offers, which would

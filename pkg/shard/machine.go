@@ -273,6 +273,9 @@ func (m *Machine) assess() {
 func (m *Machine) pass() {
 	m.nextPass = m.up + m.config.Reconcile
 	m.view.sweep()
+	for _, l := range m.lanes() {
+		l.pass()
+	}
 	m.runner.pass()
 	if m.leader != nil {
 		m.leader.pass()
@@ -297,6 +300,8 @@ type State struct {
 	// Settled says that no claim is being made, and that every ending is in the
 	// history and, unless the registry is out of reach, in its record.
 	Settled bool
+	// Saved says that the history has every ending.
+	Saved bool
 	// Buried says that no earlier session of this state folder is left.
 	Buried bool
 }
@@ -307,7 +312,7 @@ func (m *Machine) State() State {
 	s := State{
 		Joined: m.joined, Leased: m.leased, Leader: m.leader != nil, Leaving: m.leaving, Skewed: m.skewed, Drained: m.drained,
 		Skew: m.lease.skew(), Running: r.running, Waiting: len(r.ready), Shards: r.owned,
-		Obstacle: m.presence.obstacle, Published: m.presence.published(), Buried: m.presence.buried,
+		Obstacle: m.presence.obstacle, Published: m.presence.published(), Buried: m.presence.buried, Saved: m.journal.empty(),
 		Settled: m.journal.empty() && ((!m.leased && !m.config.Cleanup) || (len(r.held) == r.running && r.lane.idle() && m.presence.lane.idle())),
 	}
 	if !m.leased && m.lease.heardAt != 0 {

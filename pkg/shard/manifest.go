@@ -12,11 +12,14 @@ type Offer struct {
 	// Doubtful marks a job that the agent cannot find now, while some of its
 	// files cannot be read. It is not run, and not retired either.
 	Doubtful bool `json:"doubtful,omitempty"`
+
+	size int // roughly, in a page
 }
 
 // NewOffer describes a job to the cluster.
 func NewOffer(def *job.Job, key []byte) *Offer {
-	return &Offer{Spec: def.Spec, Version: Version(&def.Spec), Digest: def.Digest(key), Notify: def.Notify}
+	spec := Encode(&def.Spec)
+	return &Offer{size: len(def.Name) + len(spec), Spec: def.Spec, Version: digest(spec), Digest: def.Digest(key), Notify: def.Notify}
 }
 
 // Version names a job's scheduling part by its content.
@@ -35,7 +38,11 @@ func (p *page) sound() bool {
 	return true
 }
 
-const offersPerPage = 128
+// pageSize is what a page holds on average, at the most: about a hundred usual jobs.
+const pageSize = 16 << 10
+
+// maxPages keeps the list of them small.
+const maxPages = 4096
 
 // Manifest is all the jobs that an agent offers. It is never changed once made.
 type Manifest struct {
@@ -78,8 +85,11 @@ func (m *Manifest) paginate(previous []manifestPage) {
 	if len(m.Offers) == 0 {
 		return
 	}
-	count := 1
-	for count*offersPerPage < len(m.Offers) {
+	count, size := 1, 0
+	for _, offer := range m.Offers {
+		size += offer.size
+	}
+	for count*pageSize < size && count < maxPages {
 		count *= 2
 	}
 	m.pages = make([]manifestPage, count)

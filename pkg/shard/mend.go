@@ -87,7 +87,7 @@ func (u *unit) mend(e *entry) {
 		// No other agent ever runs this record, so it needs no hold.
 		record := u.known
 		if record == nil {
-			since := max(f.node.Since, m.now-1000, m.ableSince)
+			since := max(f.node.Since, m.now-1000, m.ableSince, min(m.now, f.r.added[f.name]))
 			record = &Record{Rev: int64(m.now), Gen: f.node.Gen, Cursor: since, Trigger: int64(since)}
 		}
 		u.submit(e, nil, check(f.path, f.version), put(u.path, e, record))

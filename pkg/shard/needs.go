@@ -13,6 +13,7 @@ type upstream struct {
 	name  string
 	log   []Closing
 	heard int64
+	waits bool // its next closing, for another job to reach the same slot
 }
 
 // unheard lists the closings that have not been acted on.
@@ -49,24 +50,40 @@ func (d *draft) beginUpstream() *Attempt {
 	if d.Gate.Heard == nil {
 		d.Gate.Heard = map[string]int64{}
 	}
-	for i := range ups {
-		up := &ups[i]
-		for _, c := range up.unheard() {
-			attempt, settled := d.hear(ups, up, &c)
-			if !settled {
-				break
-			}
-			if c.Prev > up.heard {
-				d.missUpstream(&c, "behind", "it fell more than "+strconv.Itoa(maxLog)+" runs behind "+up.name+", and slots before this one were dropped")
-			}
-			up.heard, d.Gate.Heard[up.name], d.changed = c.Seq, c.Seq, true
-			// Notes are written a few at a time, to keep the record small.
-			if attempt != nil || len(d.Notes) > 4 {
-				return attempt
-			}
+	// Notes are written a few at a time, to keep the record small.
+	for len(d.Notes) <= 4 {
+		up := nextToHear(ups)
+		if up == nil {
+			break
+		}
+		c := &up.unheard()[0]
+		behind := c.Prev > up.heard && c.Slot > d.Cursor
+		attempt, settled := d.hear(ups, up, c)
+		if up.waits = !settled; up.waits {
+			continue
+		}
+		if behind {
+			d.missUpstream(c, "behind", "it fell more than "+strconv.Itoa(maxLog)+" runs behind "+up.name+", and slots before this one were dropped")
+		}
+		up.heard, d.Gate.Heard[up.name], d.changed = c.Seq, c.Seq, true
+		if c.Origin == "" {
+			d.Cursor = max(d.Cursor, c.Slot)
+		}
+		if attempt != nil {
+			return attempt
 		}
 	}
 	return nil
+}
+
+// nextToHear gives the job with the oldest closing that can be acted on, or nil.
+func nextToHear(ups []upstream) (next *upstream) {
+	for i := range ups {
+		if up := &ups[i]; !up.waits && len(up.unheard()) > 0 && (next == nil || up.unheard()[0].Seq < next.unheard()[0].Seq) {
+			next = up
+		}
+	}
+	return next
 }
 
 func (d *draft) upstreams() (ups []upstream, read bool) {
@@ -91,8 +108,9 @@ func (d *draft) upstreams() (ups []upstream, read bool) {
 func (d *draft) hear(ups []upstream, from *upstream, c *Closing) (attempt *Attempt, settled bool) {
 	alike := slices.DeleteFunc(slices.Clone(d.Gate.Log), func(o Closing) bool { return o.Origin != c.Origin })
 	own := find(alike, c.Slot)
-	// A scheduled slot runs once, even if an operator's retry ran it first.
-	ran := c.Origin == "" && c.Count <= 1 && count(alike, func(o *Closing) bool { return o.Slot == c.Slot && o.Count == 0 }) > 0
+	// A scheduled slot runs once: behind the cursor, only if the log shows that it was missed.
+	ran := c.Origin == "" && ((own == nil && c.Slot <= d.Cursor) ||
+		(c.Count <= 1 && count(alike, func(o *Closing) bool { return o.Slot == c.Slot && o.Count == 0 }) > 0))
 	if ran || d.disabledAt(Time(c.Seq/1000)) || (own != nil && own.Basis >= c.Seq) {
 		return nil, true
 	}
@@ -160,7 +178,7 @@ func (d *draft) tooLate(ups []upstream, from *upstream, c *Closing) (reason stri
 	case spec.MisfireDeadline > 0 && closed.Add(spec.MisfireDeadline) < d.now:
 		return "it was older than misfire_deadline"
 	case spec.Misfire == job.MisfireAll:
-	case overtaken, spec.Misfire == job.MisfireSkip && closed < max(d.idle(), d.m.ableSince):
+	case overtaken, spec.Misfire == job.MisfireSkip && closed < max(d.idle(), d.ableSince()):
 		return "it was busy, or no agent could run it in time"
 	}
 	return ""

@@ -16,7 +16,7 @@ const (
 	MaxTriggers = 100
 	MaxParam    = 2048
 	maxJobNode  = 400 << 10
-	maxEras     = 8
+	maxEras     = 16
 	maxPauses   = 256 // that have ended
 	// keptTriggers stay after they have run, so that a repeated request is recognised.
 	keptTriggers = 16
@@ -47,7 +47,12 @@ func (j *Job) Propose(offer *Offer, now Time) {
 	}
 	was, spec := j.Spec, offer.Spec
 	if was.Schedule != spec.Schedule || was.Timezone != spec.Timezone || !slices.Equal(was.Needs, spec.Needs) {
-		j.Eras = append(j.Eras[max(0, len(j.Eras)+1-maxEras):], Era{Schedule: was.Schedule, Timezone: was.Timezone, Until: now})
+		j.Eras = append(j.Eras, Era{Schedule: was.Schedule, Timezone: was.Timezone, Until: now})
+		if len(j.Eras) > maxEras {
+			// The two oldest become one with no slots, so that no schedule reaches back before its time.
+			j.Eras = j.Eras[1:]
+			j.Eras[0].Schedule = ""
+		}
 	}
 	if spec.Disabled && !was.Disabled {
 		j.Pauses = append(j.Pauses, Pause{Shard: AllShards, ByFile: true, From: now})
@@ -104,6 +109,10 @@ func (j *Job) Enable(shard int, agent string, now Time) {
 		if shard != AllShards && p.Until == 0 && !p.ByFile && p.Shard == AllShards && p.covers(IndexKey(shard)) {
 			j.Pauses[i].Except = p.Except.with(shard)
 			j.Pauses = append(j.Pauses, Pause{Shard: shard, From: p.From})
+			if len(p.Except) == 0 {
+				// Until now it was the whole job's, and so its gate's.
+				j.Pauses = append(j.Pauses, Pause{Shard: AllShards, From: p.From, Until: max(now, p.From)})
+			}
 		}
 	}
 	j.endPauses(now, func(p *Pause) bool {

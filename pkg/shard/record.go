@@ -185,7 +185,10 @@ type Closing struct {
 	Basis      int64  `json:"basis,omitempty"`
 }
 
-func (r *Record) sound() bool { return r.Gen != 0 }
+func (r *Record) sound() bool {
+	open := r.Opening()
+	return r.Gen != 0 && (open == nil || open.Released >= 0)
+}
 
 func (j *Job) newRecord() *Record {
 	return &Record{Rev: j.Gen, Gen: j.Gen, Cursor: j.Since, Trigger: j.SinceTrigger}
@@ -219,6 +222,7 @@ func (r *Record) In(j *Job) Record {
 		c.Gen, c.Cursor, c.Trigger, c.Done = j.Gen, j.Since, j.SinceTrigger, false
 		c.Presumed, c.Next = false, nil
 	}
+	c.Done = c.Done && j.Seal != nil
 	return c
 }
 

@@ -21,6 +21,7 @@ type runner struct {
 	jobs map[string]*followed
 
 	manifest *Manifest
+	added    map[string]Time // when a job's file came, if that was after the agent joined
 	pages    [assignPages]*Assignment
 	task     *task // follows the assignment
 
@@ -34,7 +35,7 @@ type runner struct {
 }
 
 func newRunner(m *Machine) *runner {
-	r := &runner{m: m, jobs: map[string]*followed{}, manifest: &Manifest{}, held: map[*unit]struct{}{}, processes: map[Process]*unit{}}
+	r := &runner{m: m, jobs: map[string]*followed{}, manifest: &Manifest{}, added: map[string]Time{}, held: map[*unit]struct{}{}, processes: map[Process]*unit{}}
 	r.task = m.agenda.task(rankPresence, r.followAssignment)
 	return r
 }
@@ -56,6 +57,12 @@ func (r *runner) wakeAll() {
 func (r *runner) offer(manifest *Manifest) {
 	previous := r.manifest
 	r.manifest = manifest
+	for name := range manifest.Jobs {
+		if previous.Jobs[name] == nil && r.m.joined {
+			r.added[name] = r.m.now
+		}
+	}
+	maps.DeleteFunc(r.added, func(name string, _ Time) bool { return manifest.Jobs[name] == nil })
 	r.eachJob(func(f *followed) {
 		if previous.Jobs[f.name] != manifest.Jobs[f.name] {
 			f.task.wake()

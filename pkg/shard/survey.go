@@ -63,12 +63,13 @@ func (s *survey) refresh(t *task) (read, changed bool) {
 			}
 			// A page never changes, so only a missing one is watched.
 			p := s.view.get(pagePath(hash), unwatched, t)
-			if p.fresh && content[page](p) == nil {
+			offers := s.page(hash, p)
+			if p.fresh && offers == nil {
 				if p = s.view.get(pagePath(hash), s.watch, t); p.exists {
 					damaged = append(damaged, pagePath(hash))
 				}
 			}
-			pages[hash], read = content[page](p), read && p.fresh
+			pages[hash], read = offers, read && p.fresh
 			partial = partial || pages[hash] == nil
 		}
 	}
@@ -83,6 +84,14 @@ func (s *survey) refresh(t *task) (read, changed bool) {
 	s.members, s.partial = members, partial
 	s.index(pages)
 	return true, true
+}
+
+// page gives a page's offers, or nil unless they are what its name says.
+func (s *survey) page(hash string, e *entry) *page {
+	if s.pages[hash] == nil && e.exists && digest(e.data) != hash {
+		return nil
+	}
+	return content[page](e)
 }
 
 func (s *survey) index(pages map[string]*page) {

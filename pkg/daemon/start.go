@@ -1,0 +1,108 @@
+package daemon
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"ejd/pkg/exec"
+	"ejd/pkg/launch"
+	"ejd/pkg/shard"
+)
+
+const (
+	// buildTime bounds the wait for a job's env_file or folder, which may be on a hung mount.
+	buildTime = 10 * time.Second
+	// cannotExecute is the shell's exit code for a command that could not be started.
+	cannotExecute = 126
+)
+
+// start builds commands off the loop, each job's apart, since that reads files.
+func (a *Agent) start(starts []shard.Start) {
+	slices.SortStableFunc(starts, func(x, y shard.Start) int {
+		return cmp.Or(cmp.Compare(x.Claim.Slot, y.Claim.Slot), cmp.Compare(x.Job.Name, y.Job.Name))
+	})
+	for len(starts) > 0 {
+		same := 1
+		for same < len(starts) && starts[same].Job == starts[0].Job {
+			same++
+		}
+		a.build(starts[:same])
+		starts = starts[same:]
+	}
+}
+
+func (a *Agent) build(starts []shard.Start) {
+	for _, s := range starts {
+		a.trees[s.Process] = &tree{job: s.Job.Name, key: s.Key, building: true}
+	}
+	a.building++
+	overdue := time.AfterFunc(buildTime, func() {
+		a.inbox.post(func() {
+			a.building--
+			for _, s := range starts {
+				a.cancel(s.Process, unbuilt("its env_file, user or folder could not be read within "+buildTime.String()))
+			}
+		})
+	})
+	clock := a.clock
+	// Nothing waits for this goroutine, which a hung mount may keep for ever.
+	go func() {
+		commands, errs := make([]exec.Command, len(starts)), make([]error, len(starts))
+		for i := range starts {
+			commands[i], errs[i] = a.command(&starts[i], clock)
+		}
+		if !overdue.Stop() {
+			return
+		}
+		a.inbox.post(func() {
+			a.building--
+			for i, s := range starts {
+				if errs[i] != nil {
+					a.cancel(s.Process, unbuilt(errs[i].Error()))
+				} else if t := a.trees[s.Process]; t != nil && t.building {
+					t.building, a.built = false, append(a.built, commands[i])
+				}
+			}
+		})
+	}()
+}
+
+func unbuilt(reason string) *exec.Ending {
+	return &exec.Ending{How: exec.Exited, ExitCode: cannotExecute, Reason: reason, Started: time.Now(), Ended: time.Now()}
+}
+
+// cancel ends a tree that the warden has not been told of.
+func (a *Agent) cancel(process shard.Process, ending *exec.Ending) {
+	if t := a.trees[process]; t != nil && t.building {
+		t.building = false
+		a.inbox.post(func() { a.ended(process, ending) })
+	}
+}
+
+func (a *Agent) command(s *shard.Start, clock shard.Clock) (exec.Command, error) {
+	command, err := a.builder.Command(attempt(s))
+	command.ID, command.Tag = exec.ID(s.Process), s.Tag
+	if wait := s.Claim.Due.Std().Sub(clock.Wall); s.Claim.Due != 0 && wait > 0 {
+		command.NotBefore = exec.Instant(clock.Up + min(wait, shard.Lead))
+	}
+	return command, err
+}
+
+func attempt(s *shard.Start) launch.Attempt {
+	c, def := s.Claim, *s.Job
+	// The cluster's terms hold, should this host's file differ from the active one.
+	def.Spec.Continue, def.Spec.Failover = c.Sticky, c.Failover
+	attempt := launch.Attempt{
+		Job: &def, Step: string(c.Step), Shard: s.Key.Index(), Total: c.Total, Slot: c.Slot.In(c.Zone),
+		RunID: c.ID, Number: c.Number, Cause: string(c.Cause), Token: c.Token, Param: c.Param,
+	}
+	for index, o := range s.Results {
+		result := launch.ShardResult{Index: index, Result: string(shard.Missed)}
+		if o != nil {
+			result.Result, result.ExitCode, result.Output = string(o.Result), o.ExitCode, o.Output
+		}
+		attempt.Results = append(attempt.Results, result)
+	}
+	return attempt
+}

@@ -1,0 +1,108 @@
+package shard_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"ejd/pkg/job"
+	"ejd/pkg/shard"
+)
+
+func makesUpAll(j *job.Job) { j.Spec.Misfire = job.MisfireAll }
+
+func TestAJobThatLagsBehindTwoOthersRunsEachSlotOnce(t *testing.T) {
+	s := newScene(t, 1, define("a", 1, inStep), define("b", 1, inStep), define("d", 1, needs("a", "b"), makesUpAll))
+	s.behave = func(start *shard.Start) (time.Duration, int) {
+		if start.Job.Name == "d" && second(start.Claim.Slot) < 80 {
+			return 2200 * time.Millisecond, 0
+		}
+		return time.Millisecond, 0
+	}
+	s.until(71)
+	s.order("d", func(j *shard.Job) { _, _ = j.Add(j.NewTrigger("d", "id", s.wall(), nil)) })
+	s.until(101)
+	want := []string{"71/0 trigger ok"}
+	for slot := 2; slot <= 100; slot += 2 {
+		want = append(want, fmt.Sprint(slot, "/0 upstream ok"))
+	}
+	s.history("d", want...)
+}
+
+func TestEnablingOneShardOfAJobInStepMakesNothingUp(t *testing.T) {
+	s := newScene(t, 1, define("j", 2, inStep, makesUpAll))
+	s.order("j", func(j *shard.Job) { j.Disable(shard.AllShards, "", s.time()) })
+	s.until(9)
+	s.order("j", func(j *shard.Job) { j.Enable(1, "", s.time()) })
+	s.until(11)
+	s.history("j", "10/1 schedule ok")
+}
+
+func TestNoNumberOfScheduleEditsMakesASlotInThePast(t *testing.T) {
+	at := func(second int) *job.Job {
+		return define("j", 1, func(j *job.Job) { j.Spec.Schedule = fmt.Sprintf("%d 0 1 * * *", second) })
+	}
+	s := newScene(t, 1, at(0))
+	for i := 1; i < 40; i++ {
+		s.until(float64(i) + 1)
+		s.hosts[0].write("j", at(i))
+	}
+	s.until(60)
+	s.history("j")
+}
+
+func TestASlotThatNoAgentHadTheFileForIsAMisfire(t *testing.T) {
+	def := define("j", 1, once, func(j *job.Job) { j.Spec.Misfire = job.MisfireSkip })
+	s := newScene(t, 1, def)
+	late := s.addHost()
+	late.start()
+	s.hosts[0].leave(func() {})
+	s.until(10)
+	late.write("j", def)
+	s.until(11)
+	s.history("j", "2-2/0 missed 1")
+}
+
+func TestATriggerForAShardThatHasGoneIsRecorded(t *testing.T) {
+	s := newScene(t, 1, define("j", 2, func(j *job.Job) { j.Spec.Schedule = "" }))
+	s.order("j", func(j *shard.Job) {
+		trigger := j.NewTrigger("j", "id", s.wall(), nil)
+		trigger.Shards = shard.Set{7}
+		_, _ = j.Add(trigger)
+	})
+	s.until(2)
+	s.history("j", "1/0 trigger missed")
+}
+
+func TestWellFormedDamageIsMended(t *testing.T) {
+	for name, damage := range map[string]func(scene){
+		"a job's shard count": func(s scene) { s.order("j", func(j *shard.Job) { j.Spec.Shape.Shards = 5 }) },
+		"an emptied manifest": func(s scene) {
+			s.set(shard.ManifestsPath+"/"+node[shard.Agent](s.world, shard.AgentPath("a")).Pages[0], []byte("{}"))
+		},
+		"a record marked done": func(s scene) {
+			record := s.records("j")["0"]
+			record.Done = true
+			s.set(shard.RecordPath("j", "0"), shard.Encode(record))
+		},
+		"a left-over node with a child": func(s scene) {
+			s.set(shard.AssignPath+"/ghost", nil)
+			s.set(shard.AssignPath+"/ghost/child", nil)
+		},
+	} {
+		t.Run(strings.ReplaceAll(name, "'", ""), func(t *testing.T) {
+			s := newScene(t, 3, define("j", 3))
+			damage(s)
+			s.until(3)
+			for _, h := range s.hosts {
+				if h.agent.machine.State().Leader {
+					h.leave(func() {})
+				}
+			}
+			s.until(20)
+			s.judge.thrives(s.time().Add(-2 * slotGrid))
+			s.until(20)
+		})
+	}
+}
