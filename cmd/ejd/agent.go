@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -18,6 +19,9 @@ import (
 	"ejd/pkg/config"
 	"ejd/pkg/daemon"
 )
+
+// gcPercent trades a little CPU for a quarter less heap: an agent lives long, and mostly waits.
+const gcPercent = 50
 
 func newAgentCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -50,11 +54,14 @@ func runAgent(cmd *cobra.Command, _ []string) error {
 	if check, _ := cmd.Flags().GetBool("check"); check || err != nil {
 		return err
 	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	log := cfg.Logger(cmd.ErrOrStderr(), nil)
+	log := cfg.Logger(cmd.ErrOrStderr())
 	options := daemon.Options{
 		Config: cfg, Logger: log, Release: version(), Now: now,
 		Warden: []string{self, "warden"}, Cleanup: cleanupArgv(self, cmd),

@@ -194,7 +194,8 @@ func (d *draft) log(c Closing) {
 	for i := range log {
 		log[i].Param = nil
 	}
-	d.Gate.Log, d.changed = append(log, c), true
+	log = append(log, c)
+	d.Gate.Log, d.changed = log, true
 }
 
 // logUnrun tells the jobs that need this one of slots that never opened.

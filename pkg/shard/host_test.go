@@ -43,7 +43,7 @@ type running struct {
 	ending   *shard.Ending
 }
 
-func (r *running) executing() bool { return r.started != 0 && !r.paused && r.ending == nil }
+func (t *running) executing() bool { return t.started != 0 && !t.paused && t.ending == nil }
 
 // process is one life of an agent, or one clean-up.
 type process struct {

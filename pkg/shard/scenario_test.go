@@ -43,8 +43,8 @@ func (s scene) takes(d time.Duration, exitCode int) {
 
 func second(t shard.Time) int64 { return int64(t-newWorld(0).time()) / 1000 }
 
-// owner is the host on which a job's shard 0 last started.
-func (s scene) owner(name string) *host { return s.judge.latest[place{name, "0"}].host }
+// owner is the host on which shard 0 of the job j last started.
+func (s scene) owner() *host { return s.judge.latest[place{"j", "0"}].host }
 
 // history requires the job's entries, each as "slot/record cause result", in any order.
 func (s scene) history(name string, want ...string) {
@@ -112,7 +112,7 @@ func TestAKilledAgentsShardRunsElsewhereAtOnce(t *testing.T) {
 	s.takes(time.Minute, 0)
 	s.until(3)
 	s.takes(time.Millisecond, 0)
-	s.owner("j").kill()
+	s.owner().kill()
 	s.until(3.4)
 	s.history("j", "2/0 schedule lost", "2/0 failover ok")
 }
@@ -120,7 +120,7 @@ func TestAKilledAgentsShardRunsElsewhereAtOnce(t *testing.T) {
 func TestAClaimThatNeverStartedIsGivenBack(t *testing.T) {
 	s := newScene(t, 2, define("j", 1))
 	s.until(3.995)
-	s.owner("j").kill()
+	s.owner().kill()
 	s.until(5)
 	s.history("j", "2/0 schedule ok", "4/0 schedule ok")
 }
@@ -130,7 +130,7 @@ func TestFailoverGivesUpAfterThreeTimes(t *testing.T) {
 	s.takes(time.Minute, 0)
 	for i := range 4 {
 		s.until(float64(3 + i))
-		s.owner("j").kill()
+		s.owner().kill()
 	}
 	s.until(100)
 	s.history("j", "2/0 schedule lost", "2/0 failover lost", "2/0 failover lost", "2/0 failover lost")
@@ -140,10 +140,10 @@ func TestAPausedTreeResumesAndAmendsItsLoss(t *testing.T) {
 	s := newScene(t, 2, define("j", 1, once))
 	s.takes(10*time.Second, 0)
 	s.until(3)
-	s.owner("j").cutOff = true
+	s.owner().cutOff = true
 	s.until(20)
 	s.history("j", "2/0 schedule lost")
-	s.owner("j").heal()
+	s.owner().heal()
 	s.until(40)
 	s.history("j", "2/0 schedule lost", "2/0 schedule ok")
 	if last := s.records("j")["0"].Last; last.Result != shard.OK {
@@ -169,7 +169,7 @@ func TestAClaimThatContinuesIsFreedOnlyByForget(t *testing.T) {
 	s := newScene(t, 2, define("j", 1, func(j *job.Job) { j.Spec.Continue = true }))
 	s.takes(time.Hour, 0)
 	s.until(3)
-	lost := s.owner("j")
+	lost := s.owner()
 	lost.vanish()
 	s.takes(time.Millisecond, 0)
 	s.until(20.5)
@@ -392,7 +392,7 @@ func TestASecondAgentWithTheSameNameWaits(t *testing.T) {
 		t.Errorf("the clone stands at %+v", state)
 	}
 	s.hosts[0].leave(func() {})
-	if s.until(5); s.owner("j") != clone {
+	if s.until(5); s.owner() != clone {
 		t.Error("the clone has not taken over")
 	}
 }

@@ -156,7 +156,8 @@ func (u *unit) decide(e *entry, admitted bool) {
 func (u *unit) commit(e *entry, d *draft) {
 	f, r := u.job, u.job.r
 	record := d.finish()
-	writes := append(d.conditions, put(u.path, e, record))
+	writes := d.conditions
+	writes = append(writes, put(u.path, e, record))
 	data := writes[len(writes)-1].Data
 	if d.advanced {
 		writes = append(writes, check(f.path, f.version))
