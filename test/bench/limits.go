@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"ejd/internal/rig"
@@ -45,7 +44,7 @@ func (b *bench) limits() {
 		{"10,001 shards", fmt.Sprintf("command: 'true'\nshards: %d", job.MaxShards+1), "10000"},
 		{"20,001 jobs", documents(job.MaxJobs+1, "command: 'true'"), "20000"},
 		{"a file of 64 MiB", "command: 'true'\nstdin: " + strings.Repeat("x", 64<<20), "8 MiB"},
-		{"aliases that expand to a terabyte", aliasBomb(), "8 MiB"},
+		{"a terabyte of aliases", aliasBomb(), "8 MiB"},
 	} {
 		a.WriteJob("past", past.yaml)
 		cmd := a.Wrapped("validate")
@@ -55,8 +54,7 @@ func (b *bench) limits() {
 			b.Errorf("%s: no refusal that names %s: %s\n%.500s", past.what, past.limit, cmd.ProcessState, output)
 			continue
 		}
-		duration("validate refuses "+past.what, took, time.Second)
-		figure("  its peak RSS", float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, noTarget, " MiB")
+		duration("in 1 GiB, validate refuses "+past.what, took, time.Second)
 	}
 	rig.Check(b, os.Remove(a.JobFile("past")))
 

@@ -24,7 +24,7 @@ func (b *bench) soak() {
 	}{
 		{"PSS of an agent and its warden", " MiB", func() float64 { return most(agents, b.pss) }},
 		{"threads", "", func() float64 { return most(agents, b.threads) }},
-		{"goroutines of the first agent", "", func() float64 { return b.field(web.get("/metrics"), "go_goroutines") }},
+		{"goroutines of the first agent", "", func() float64 { return b.field(web.get("/metrics"), "ejd_goroutines") }},
 		{"descriptors", "", func() float64 { return most(agents, b.descriptors) }},
 		{"cgroups on the machine", "", func() float64 { return b.cgroups() }},
 		{"nodes in ZooKeeper", "", func() float64 { return b.traffic().nodes }},

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -34,13 +35,13 @@ func TestAKilledAgentsTreeDiesAndItsShardMovesBeforeItsSessionEnds(t *testing.T)
 			old = heir
 		}
 		c.Write("go", "")
-		// Each loss is in the history of the host that saw it.
-		for _, a := range c.Agents() {
-			if !a.Running() {
-				a.Start()
-			}
-		}
-		waitStory(t, c.Agent(old.Agent), "work", "1 trigger lost, 2 failover lost, 3 failover ok")
+		survivor := c.Agent(old.Agent)
+		survivor.WaitHistory("work", "the loss that it saw", func(entries []history.Entry) bool {
+			return strings.HasSuffix(story(entries), "2 failover lost, 3 failover ok")
+		})
+		// The first loss may be only with the two hosts that are down.
+		c.Agent(c.Attempts()[0].Agent).Start()
+		waitStory(t, survivor, "work", "1 trigger lost, 2 failover lost, 3 failover ok")
 		c.Verify(failsOver("work"))
 	})
 }
@@ -55,7 +56,6 @@ func TestWithoutFailoverAKilledRunIsLostAndTheScheduleGoesOn(t *testing.T) {
 	c.Write("go", "")
 
 	waitSlots(t, c, "work", 1)
-	c.Agent(old.Agent).Start()
 	other(c, old.Agent).WaitHistory("work", "the first run to be lost", func(entries []history.Entry) bool {
 		return story(slices.DeleteFunc(entries, func(e history.Entry) bool { return e.RunID != old.RunID })) == "1 "+old.Cause+" lost"
 	})
