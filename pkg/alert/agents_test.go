@@ -125,6 +125,7 @@ func TestWithRealAgents(t *testing.T) {
 		"a job that fails every second floods nobody":           {rig.Options{}, failingEverySecond},
 		"many jobs at once are folded":                          {rig.Options{}, manyJobs},
 		"a restart loses no alert":                              {rig.Options{}, restart},
+		"a notifier that is down is mended by a reload":         {rig.Options{}, reload},
 		"an overrun and the slots that it costs":                {rig.Options{}, overrun},
 	} {
 		all.Go(func() {
@@ -314,6 +315,26 @@ func restart(t *testing.T, c *rig.Cluster, in *inbox) {
 	rig.Wait(t, "a run that is ok", func() bool { return a.Try("reload").Code == 0 && a.Try("trigger", "pair", "--wait").Code == 0 })
 	in.wait("pair", notify.Recovered)
 	in.expect("", notify.RunFailed, notify.Recovered)
+}
+
+func reload(t *testing.T, c *rig.Cluster, in *inbox) {
+	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	defer down.Close()
+	c.WriteJob("bad", "command: 'false'")
+	a := c.Add(rig.AgentOptions{})
+	working, err := os.ReadFile(a.ConfigFile)
+	rig.Check(t, err)
+	rig.Check(t, os.WriteFile(a.ConfigFile, []byte(strings.ReplaceAll(string(working), in.url, down.URL)), 0o644))
+	a.Start()
+	a.WaitOnline()
+	a.Run("trigger", "bad")
+	a.WaitStatus("a problem", func(s rig.Status) bool { return s.HasProblem("notifier ops fails") })
+	rig.Check(t, os.WriteFile(a.ConfigFile, working, 0o644))
+	a.Signal(syscall.SIGHUP)
+	in.wait("bad", notify.RunFailed)
+	a.WaitStatus("no problem", func(s rig.Status) bool { return len(s.Problems) == 0 })
+	waitQuiet(t, "bad", a)
+	in.expect("", notify.RunFailed)
 }
 
 func overrun(t *testing.T, c *rig.Cluster, in *inbox) {

@@ -14,14 +14,14 @@ import (
 )
 
 // crowd starts a cluster of one agent with 10,000 jobs.
-func crowd(b *testing.B, zooKeeper, config, rest string) (*rig.Cluster, *rig.Agent) {
+func crowd(b *testing.B, zooKeeper, config, rest string) *rig.Agent {
 	c := rig.New(b, rig.Options{ZooKeeper: []string{zooKeeper}, Config: config})
 	var file strings.Builder
 	for i := range 10000 {
 		fmt.Fprintf(&file, "---\nname: job-%d\n%s\n", i, rest)
 	}
 	c.WriteJob("crowd", file.String())
-	return c, c.StartAgents(1)[0]
+	return c.StartAgents(1)[0]
 }
 
 func cpuTime(pid int) (total time.Duration) {
@@ -39,8 +39,8 @@ func cpuTime(pid int) (total time.Duration) {
 func BenchmarkIdleLeader(b *testing.B) {
 	const window, idle = 2 * time.Minute, "schedule: '@yearly'\ncommand: 'true'"
 	zooKeeper := zktest.Start(b).Addr
-	_, with := crowd(b, zooKeeper, newInbox(b).config(), idle)
-	_, without := crowd(b, zooKeeper, "", idle)
+	with := crowd(b, zooKeeper, newInbox(b).config(), idle)
+	without := crowd(b, zooKeeper, "", idle)
 	time.Sleep(15 * time.Second)
 	for b.Loop() {
 		a, z := cpuTime(with.PID()), cpuTime(without.PID())

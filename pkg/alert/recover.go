@@ -38,7 +38,8 @@ func (l *leader) followDocket(ctx context.Context, n nodes) error {
 		f, err := l.look(ctx, n, &d.value, l.cursor)
 		if err != nil {
 			return err
-		} else if f.over {
+		}
+		if f.over {
 			findings[l.cursor] = f
 		} else {
 			inVain++

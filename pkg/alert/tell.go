@@ -139,7 +139,8 @@ func (t *teller) settle(ctx context.Context, n nodes, d *stored[docket], job str
 			state, err := t.examine(ctx, n, next)
 			if err != nil {
 				return err
-			} else if state == unfinished {
+			}
+			if state == unfinished {
 				break
 			} else if state == mended {
 				f = ignored
