@@ -44,7 +44,7 @@ func TestEverybodyMustNotBeAbleToChangeAJobFile(t *testing.T) {
 }
 
 func TestTheUserThatJobsRunAsMustNotBeAbleToEither(t *testing.T) {
-	ejd := &outsider{name: "ejd", uid: 900, groups: []string{"901"}}
+	ejd := &outsider{name: "ejd", uid: 900, groups: []uint32{901}}
 	for _, c := range []struct {
 		stat     syscall.Stat_t
 		inSticky bool
@@ -63,7 +63,22 @@ func TestTheUserThatJobsRunAsMustNotBeAbleToEither(t *testing.T) {
 			t.Errorf("%+v: got %v, want %q", c, err, c.want)
 		}
 	}
-	if findOutsider("root") != nil || findOutsider("no-such-user") != nil || findOutsider("64999").uid != 64999 {
+	if findOutsider("root") != nil || findOutsider("64999").uid != 64999 {
 		t.Error("the wrong users count as outsiders")
+	}
+}
+
+func TestAUserWhoCannotBeFoundMightBeAnybody(t *testing.T) {
+	o := findOutsider("no-such-user")
+	for stat, refused := range map[syscall.Stat_t]bool{
+		{Mode: syscall.S_IFREG | 0o644}:                   false,
+		{Mode: syscall.S_IFDIR | syscall.S_ISVTX | 0o777}: false,
+		{Mode: syscall.S_IFREG | 0o644, Uid: 64999}:       true,
+		{Mode: syscall.S_IFDIR | 0o775, Gid: 64999}:       true,
+		{Mode: syscall.S_IFREG | 0o666}:                   true,
+	} {
+		if err := o.mayChange("path", &stat, false); (err != nil) != refused {
+			t.Errorf("mode %o of uid %d: got %v", stat.Mode, stat.Uid, err)
+		}
 	}
 }

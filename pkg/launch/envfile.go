@@ -28,7 +28,7 @@ type envFile struct {
 
 // envFile costs one stat when nothing has changed, so that shards see what
 // their run's before has just written.
-func (b *Builder) envFile(path string, who *account) (map[string]string, error) {
+func (b *Builder) envFile(path string, who *identity) (map[string]string, error) {
 	var stat syscall.Stat_t
 	if err := syscall.Stat(path, &stat); err != nil {
 		return nil, &fs.PathError{Op: "cannot read", Path: path, Err: err}
@@ -48,7 +48,7 @@ func (b *Builder) envFile(path string, who *account) (map[string]string, error) 
 	return file.read()
 }
 
-func (b *Builder) readEnvFile(path string, who *account) (map[string]string, error) {
+func (b *Builder) readEnvFile(path string, who *identity) (map[string]string, error) {
 	if err := jobdir.CheckPrivate(path, b.options.DefaultUser); err != nil {
 		return nil, err
 	}

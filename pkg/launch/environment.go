@@ -64,7 +64,7 @@ func (b *Builder) context(a Attempt) ([]variable, error) {
 
 // environment merges the layers, of which the later wins. No name comes twice,
 // since programs disagree on which of the two would count.
-func (b *Builder) environment(who *account, fromFile, fromJob map[string]string, context []variable) []string {
+func (b *Builder) environment(who *identity, fromFile, fromJob map[string]string, context []variable) []string {
 	merged := make(map[string]string, len(b.inherited)+3+len(fromFile)+len(fromJob)+len(context))
 	maps.Copy(merged, b.inherited)
 	merged["HOME"], merged["USER"], merged["LOGNAME"] = who.home, who.name, who.name

@@ -65,7 +65,7 @@ type Builder struct {
 	// mu is never held while a file is read, so a hung mount holds up only its own jobs.
 	mu       sync.Mutex
 	emptied  time.Time
-	accounts map[string]func() (*account, error)
+	accounts map[string]func() (*identity, error)
 	envFiles map[envFileKey]envFile
 }
 
@@ -76,7 +76,7 @@ func New(o Options) *Builder {
 		inherited: inherit(o.Environ),
 		uid:       uint32(os.Geteuid()), //nolint:gosec // a uid has 32 bits
 		now:       time.Now,
-		accounts:  map[string]func() (*account, error){},
+		accounts:  map[string]func() (*identity, error){},
 		envFiles:  map[envFileKey]envFile{},
 	}
 }
@@ -135,7 +135,7 @@ func (b *Builder) Command(a Attempt) (exec.Command, error) {
 }
 
 // lookUp finds the job's user and reads its env_file, or remembers them.
-func (b *Builder) lookUp(j *job.Job) (*account, map[string]string, error) {
+func (b *Builder) lookUp(j *job.Job) (*identity, map[string]string, error) {
 	who, err := b.account(cmp.Or(j.User, b.options.DefaultUser))
 	if err != nil || j.EnvFile == "" {
 		return who, nil, err
