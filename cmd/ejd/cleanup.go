@@ -24,7 +24,7 @@ func newCleanupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return daemon.Cleanup(cmd.Context(), daemon.Options{Config: cfg, Logger: cfg.Logger(cmd.ErrOrStderr(), nil), Now: now})
+			return daemon.Cleanup(cmd.Context(), daemon.Options{Config: cfg, Logger: cfg.Logger(cmd.ErrOrStderr()), Now: now})
 		},
 	}
 	config.AddAgentFlags(cmd.Flags())

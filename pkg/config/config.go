@@ -86,14 +86,9 @@ func (c *Config) JobDefaults() job.Defaults {
 	return job.Defaults{Timezone: c.Timezone, Notifiers: names}
 }
 
-// Logger logs to w. It sets level to the configured one and follows it from
-// then on, so that a reload can change it; level may be nil.
-func (c *Config) Logger(w io.Writer, level *slog.LevelVar) *slog.Logger {
-	if level == nil {
-		level = new(slog.LevelVar)
-	}
-	level.Set(c.Log.Level)
-	options := &slog.HandlerOptions{Level: level}
+// Logger logs to w, at the configured level and in the configured format.
+func (c *Config) Logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.Log.Level}
 	if c.Log.Format == "json" {
 		return slog.New(slog.NewJSONHandler(w, options))
 	}

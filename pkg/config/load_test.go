@@ -241,14 +241,12 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 	}
 }
 
-func TestLoggerFollowsItsLevel(t *testing.T) {
+func TestLoggerHasTheLevelAndTheFormat(t *testing.T) {
 	var out bytes.Buffer
-	var level slog.LevelVar
-	log := testHost(t).run(t, "agent --log-level warn --log-format json").Logger(&out, &level)
+	log := testHost(t).run(t, "agent --log-level warn --log-format json").Logger(&out)
 	log.Info("hidden")
 	equal(t, out.String(), "")
-	level.Set(slog.LevelInfo)
-	log.Info("shown")
+	log.Warn("shown")
 	equal(t, strings.Contains(out.String(), `"msg":"shown"`), true)
 }
 

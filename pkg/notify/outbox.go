@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -36,12 +35,12 @@ type Outbox struct {
 	mu         sync.Mutex // guards what follows, and every queue
 	queues     map[string]*queue
 	lastNumber uint64
-	loaded     bool
 	unreadable map[string]error // by path
 	closed     bool
 }
 
-// Open takes up the messages that were waiting. With no notifiers it touches no file.
+// Open takes up the messages that were waiting, and drops those whose notifier is
+// gone. With no notifiers it touches no file.
 func Open(o Options) (*Outbox, error) {
 	for name, c := range o.Notifiers {
 		if err := c.Validate(); err != nil {
@@ -57,36 +56,13 @@ func Open(o Options) (*Outbox, error) {
 		queues:     map[string]*queue{},
 		unreadable: map[string]error{},
 	}
-	b.Configure(o.Notifiers)
-	return b, nil
-}
-
-// Configure replaces the notifiers, which must be valid. What waits for one that
-// has changed is tried at once; what waits for one that is gone is dropped.
-func (b *Outbox) Configure(notifiers map[string]Config) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for name, q := range b.queues {
-		if _, kept := notifiers[name]; !kept {
-			for len(q.waiting) > 0 {
-				b.drop(q, q.waiting[0], "its notifier was removed")
-			}
-			delete(b.queues, name)
-			signal(q.changed)
-		}
+	for name, c := range o.Notifiers {
+		b.queues[name] = &queue{name: name, config: c}
 	}
-	for name, c := range notifiers {
-		if q := b.queues[name]; q == nil {
-			b.queues[name] = &queue{name: name, config: c, changed: make(chan struct{}, 1)}
-		} else if !reflect.DeepEqual(q.config, c) {
-			q.config, q.notBefore = c, time.Time{}
-			signal(q.changed)
-		}
-	}
-	if len(notifiers) > 0 && !b.loaded {
-		b.loaded = true
+	if len(b.queues) > 0 {
 		b.load()
 	}
+	return b, nil
 }
 
 func (b *Outbox) load() {
@@ -105,7 +81,7 @@ func (b *Outbox) load() {
 			b.drop(&queue{name: l.Notifier}, &item{number: number}, "its notifier was removed")
 		}
 	}
-	signal(b.wake)
+	b.wakeUp()
 }
 
 // Send stores m for each of the named notifiers, and never waits for delivery.
@@ -145,7 +121,7 @@ func (b *Outbox) Send(names []string, m Message) error {
 		}
 		q.waiting = append(q.waiting, it)
 	}
-	signal(b.wake)
+	b.wakeUp()
 	return unknown
 }
 
@@ -211,9 +187,9 @@ func (b *Outbox) Close() error {
 	return nil
 }
 
-func signal(c chan<- struct{}) {
+func (b *Outbox) wakeUp() {
 	select {
-	case c <- struct{}{}:
+	case b.wake <- struct{}{}:
 	default:
 	}
 }

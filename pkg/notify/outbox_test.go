@@ -137,19 +137,21 @@ func TestRateLimitsAreKept(t *testing.T) {
 	}
 }
 
-func TestRetryAfterHoldsUntilTheNotifierIsChanged(t *testing.T) {
+func TestRetryAfterIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := rehearse(t, t.TempDir(), func(context.Context, Config, Message) *failure { return &failure{retryAfter: 5 * time.Minute} })
 		send(t, r.Outbox, "slack", "a")
 		expect(t, "asked to wait", r.after(6*time.Minute), "a@0s a@5m0s")
-		r.Configure(map[string]Config{"slack": {Slack: "http://slack"}})
-		expect(t, "unchanged", r.after(time.Minute), "")
-		r.Configure(map[string]Config{"slack": {Slack: "http://other"}})
-		expect(t, "changed", r.after(time.Minute), "a@7m0s")
-		r.Configure(nil)
-		expect(t, "removed", r.after(time.Hour), "")
-		expect(t, "files", stored(t, r.Outbox), 0)
 	})
+}
+
+func TestWhatWaitsForARemovedNotifierIsDropped(t *testing.T) {
+	dir := t.TempDir()
+	hook := Config{Webhook: "http://hook"}
+	b := openOutbox(t, Options{Dir: dir, Notifiers: map[string]Config{"kept": hook, "removed": hook}})
+	send(t, b, "kept", "a")
+	send(t, b, "removed", "b", "c")
+	expect(t, "files", stored(t, openOutbox(t, Options{Dir: dir, Notifiers: map[string]Config{"kept": hook}})), 1)
 }
 
 func TestSlowNotifierHoldsUpNoOther(t *testing.T) {

@@ -25,7 +25,6 @@ const (
 type queue struct {
 	name    string
 	config  Config
-	changed chan struct{}
 	waiting []*item
 	served  bool // by a goroutine
 
@@ -65,27 +64,22 @@ func (b *Outbox) serve(ctx context.Context, q *queue) {
 			b.mu.Unlock()
 			return
 		}
-		it, config, wait := q.waiting[0], q.config, time.Until(q.notBefore)
+		it, wait := q.waiting[0], time.Until(q.notBefore)
 		var l *letter
 		if wait <= 0 {
 			l = b.fetch(q, it)
-			select {
-			case <-q.changed: // config is already the new one
-			default:
-			}
 		}
 		b.mu.Unlock()
 
 		if l != nil {
 			// An attempt that the agent's stopping cut short is nobody's failure.
-			if f := b.attempt(ctx, config, l.Message); f == nil || ctx.Err() == nil {
+			if f := b.attempt(ctx, q.config, l.Message); f == nil || ctx.Err() == nil {
 				b.settle(q, it, l.Message, f)
 			}
 			continue
 		}
 		select {
 		case <-ctx.Done():
-		case <-q.changed:
 		case <-time.After(wait):
 		}
 	}
@@ -125,9 +119,7 @@ func (b *Outbox) settle(q *queue, it *item, m Message, f *failure) {
 		b.logger.Warn("a notifier fails, and will be tried again", "notifier", q.name, "reason", f.reason)
 	}
 	q.pause, q.reason = min(max(2*q.pause, firstPause), longestPause), f.reason
-	if len(q.changed) == 0 { // or else it was the old configuration that failed
-		q.notBefore = time.Now().Add(max(wait, q.pause, min(f.retryAfter, maxRetryAfter)))
-	}
+	q.notBefore = time.Now().Add(max(wait, q.pause, min(f.retryAfter, maxRetryAfter)))
 	if f.refused {
 		if it.refusals++; it.refusals == maxRefusals {
 			b.drop(q, it, f.reason)
