@@ -57,7 +57,7 @@ func (p *progress) describe(name, id string, past *History) *Run {
 	for i := range run.Attempts {
 		last[partOfEntry(&run.Attempts[i])] = &run.Attempts[i]
 	}
-	missing := p.missing(trigger, last)
+	missing := p.missing(run, trigger, last)
 	if run.Single = len(last) == 1; p.node != nil && !run.Done {
 		shape := p.node.Spec.Shape
 		run.Single = shape.Shards == 1 && !shape.EveryHost && !shape.Before && !shape.After
@@ -133,16 +133,58 @@ func inRunOrder(a, b history.Entry) int {
 	return cmp.Or(cmp.Compare(phase(&a), phase(&b)), cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Attempt, b.Attempt))
 }
 
-// missing lists the parts that a trigger asked for and that nobody has told of.
-func (p *progress) missing(trigger *shard.Trigger, last map[part]*history.Entry) []part {
-	if trigger == nil {
-		return nil
-	}
+// missing lists the parts that belong to a run and that nobody has told of.
+func (p *progress) missing(run *Run, trigger *shard.Trigger, last map[part]*history.Entry) []part {
 	before, wholeRun := last[part{step: string(shard.Before), shard: -1}], last[part{shard: -1}]
 	if wholeRun != nil || (before != nil && before.Final && before.Result != string(shard.OK)) {
 		return nil // nothing else starts
 	}
-	return slices.DeleteFunc(askedBy(trigger, p.node), func(asked part) bool { return last[asked] != nil })
+	var parts []part
+	if trigger != nil {
+		parts = askedBy(trigger, p.node)
+	} else if len(run.Absent) > 0 && len(run.Attempts) > 0 {
+		// When every agent has answered, what none of them has did not take part.
+		parts = p.presumed(run)
+	}
+	return slices.DeleteFunc(parts, func(asked part) bool { return last[asked] != nil })
+}
+
+// presumed lists the parts of a run that no trigger spells out: all that were not disabled at its slot.
+func (p *progress) presumed(run *Run) (parts []part) {
+	total, everyHost := 0, false
+	for i := range run.Attempts {
+		total, everyHost = max(total, run.Attempts[i].Total), everyHost || run.Attempts[i].Host != ""
+	}
+	// The job as it stood at the slot, as far as Disabled can tell.
+	then, slot := new(shard.Job), shard.At(run.ScheduledAt)
+	if p.node != nil {
+		for _, pause := range p.node.Pauses {
+			if pause.From <= slot && (pause.Until == 0 || slot < pause.Until) {
+				pause.Until = 0
+				then.Pauses = append(then.Pauses, pause)
+			}
+		}
+		total = cmp.Or(total, p.node.Spec.Shape.Shards)
+		if p.node.Spec.Shape.After {
+			parts = append(parts, part{step: string(shard.After), shard: -1})
+		}
+	}
+	if everyHost {
+		for i := range p.sightings {
+			s := &p.sightings[i]
+			absent := slices.ContainsFunc(run.Absent, func(a Absence) bool { return a.Agent == s.Key.Host() })
+			if s.Key.Host() != "" && absent && s.Cursor >= slot && !then.Disabled(s.Key) {
+				parts = append(parts, part{host: s.Key.Host()})
+			}
+		}
+		return parts
+	}
+	for index := range total {
+		if !then.Disabled(shard.IndexKey(index)) {
+			parts = append(parts, part{shard: index})
+		}
+	}
+	return parts
 }
 
 func askedBy(trigger *shard.Trigger, node *shard.Job) (parts []part) {

@@ -81,6 +81,39 @@ func TestVerdictOfATriggeredRun(t *testing.T) {
 	}
 }
 
+func TestAScheduledRunIsNotOKWhileAnAbsentAgentMayHavePartOfIt(t *testing.T) {
+	const slot shard.Time = 1000
+	ok := func(index int, host string) history.Entry {
+		return history.Entry{RunID: "run", Shard: index, Host: host, Total: 2, Attempt: 1, ScheduledAt: slot.Std(), Result: string(shard.OK), Final: true}
+	}
+	away, first, both := []Absence{{Agent: "b"}}, []history.Entry{ok(0, "")}, []history.Entry{ok(0, ""), ok(1, "")}
+	paused := func(from, until shard.Time) progress {
+		return progress{node: &shard.Job{Pauses: []shard.Pause{{Shard: 1, From: from, Until: until}}}}
+	}
+	hostAt := func(cursor shard.Time) progress {
+		return progress{sightings: []Sighting{{Key: shard.HostKey("b"), Cursor: cursor}}}
+	}
+	for name, c := range map[string]struct {
+		progress
+		past  History
+		ok    bool
+		total int
+	}{
+		"a shard's result is away":        {progress{}, History{first, away}, false, 2},
+		"all results are here":            {progress{}, History{both, away}, true, 2},
+		"every agent answered":            {progress{}, History{first, nil}, true, 1},
+		"the shard was disabled then":     {paused(slot-1, slot+1), History{first, away}, true, 1},
+		"the shard was disabled later":    {paused(slot+1, 0), History{first, away}, false, 2},
+		"the result of after is away":     {progress{node: &shard.Job{Spec: job.Spec{Shape: job.Shape{After: true}}}}, History{both, away}, false, 2},
+		"a host took part, and then left": {hostAt(slot + 1), History{[]history.Entry{ok(0, "a")}, away}, false, 2},
+		"a host had left before":          {hostAt(slot - 1), History{[]history.Entry{ok(0, "a")}, away}, true, 1},
+	} {
+		if run := c.describe("j", "run", &c.past); run.OK != c.ok || run.Total != c.total || (run.Why == "") != c.ok {
+			t.Errorf("%s: ok is %v for %d shards, because %q", name, run.OK, run.Total, run.Why)
+		}
+	}
+}
+
 func TestLatestRun(t *testing.T) {
 	started := func(id string, at shard.Time) history.Entry {
 		return history.Entry{RunID: id, StartedAt: new(at.Std())}
