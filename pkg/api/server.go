@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
 	"ejd/pkg/cluster"
@@ -32,6 +33,10 @@ const (
 	// farewell lets the answer to a request that is in flight leave before the agent does.
 	farewell = 200 * time.Millisecond
 )
+
+// maxPublicConnections keeps those who need no token to connect from using up the
+// descriptors and memory that commands need. Further ones wait in the kernel's queue.
+const maxPublicConnections = 256
 
 // Options is what a Server serves besides the API. Any of them may be nil.
 type Options struct {
@@ -111,7 +116,9 @@ func (s *Server) Run(ctx context.Context) error {
 	if public != nil {
 		s.publicAddress = public.Addr()
 		s.log.Info("serving the dashboard, the API and metrics", "address", public.Addr().String())
-		serving.Go(func() error { return s.serve(ctx, public, s.publicHandler(operators)) })
+		serving.Go(func() error {
+			return s.serve(ctx, netutil.LimitListener(public, maxPublicConnections), s.publicHandler(operators))
+		})
 	}
 	serving.Go(func() error { return s.serve(ctx, control, operators) })
 	serving.Go(func() error {
