@@ -75,7 +75,9 @@ func nameOfCall(args []*syntax.Word) string {
 		word := literal(args[i])
 		base := path.Base(word)
 		switch {
-		case wrapper != "" && (word == "-c" || word == "-lc") && i+1 < len(args) && wrapper != "ionice":
+		case isInterpreter(wrapper) && (word == "--eval" || endsShortOptions(word, "ceErp")):
+			return clip(slug(wrapper)) // a program's text follows, which may hold a secret
+		case wrapper != "" && endsShortOptions(word, "c") && i+1 < len(args) && wrapper != "ionice":
 			return nameOf(literal(args[i+1]))
 		case wrapper == "sudo" && word == "-u":
 			i++
@@ -123,10 +125,19 @@ func isPreparation(program string) bool {
 }
 
 func isWrapper(program string) bool {
-	return slices.Contains([]string{
+	return isInterpreter(program) || slices.Contains([]string{
 		"nice", "ionice", "flock", "timeout", "env", "sudo", "su", "nohup", "setsid", "exec", "time", "chronic", "cronic", "run-one",
-		"sh", "bash", "dash", "zsh", "ksh", "python", "php", "perl", "ruby", "node", "java", "bundle",
+		"sh", "bash", "dash", "zsh", "ksh", "java", "bundle",
 	}, strings.TrimRight(program, "0123456789."))
+}
+
+func isInterpreter(program string) bool {
+	return slices.Contains([]string{"python", "php", "perl", "ruby", "node"}, strings.TrimRight(program, "0123456789."))
+}
+
+// endsShortOptions says whether word is options such as -lc, of which the last is one of the letters.
+func endsShortOptions(word, letters string) bool {
+	return len(word) > 1 && len(word) <= 5 && word[0] == '-' && word[1] != '-' && strings.Contains(letters, word[len(word)-1:])
 }
 
 func takesSubcommand(program string) bool { return program != "echo" && program != "printf" }
