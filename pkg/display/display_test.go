@@ -19,6 +19,8 @@ func TestRelative(t *testing.T) {
 		200 * time.Second:               "in 3m20s",
 		25*time.Minute + 10*time.Second: "in 25m",
 		52 * time.Hour:                  "in 2d4h",
+		400 * 24 * time.Hour:            "in 400d",
+		26296 * 24 * time.Hour:          "in 72y",
 		0:                               "just now",
 		-2500 * time.Millisecond:        "2s ago",
 		-5 * time.Hour:                  "5h ago",
@@ -27,7 +29,7 @@ func TestRelative(t *testing.T) {
 			t.Errorf("%v from now is %q, want %q", offset, got, want)
 		}
 	}
-	if got := display.Relative(now.AddDate(900, 0, 0), now); got != "in 106751d" {
+	if got := display.Relative(now.AddDate(900, 0, 0), now); got != "in 900y" {
 		t.Errorf("a time past the longest duration is %q", got)
 	}
 }

@@ -4,15 +4,17 @@ package display
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day  = 24 * time.Hour
+	year = 365*day + 6*time.Hour
+)
 
-// Span gives a length of time to about two figures: 85ms, 1.2s, 40s, 3m20s, 5h, 2d4h.
+// Span gives a length of time to about two figures: 85ms, 1.2s, 40s, 3m20s, 5h, 2d4h, 30y.
 func Span(d time.Duration) string {
 	d = max(d, 0)
 	switch {
@@ -26,9 +28,14 @@ func Span(d time.Duration) string {
 		return twoUnits(d, time.Minute, "m", time.Second, "s")
 	case d < day:
 		return twoUnits(d, time.Hour, "h", time.Minute, "m")
+	case d < 2*year:
+		return twoUnits(d, day, "d", time.Hour, "h")
 	}
-	return twoUnits(d, day, "d", time.Hour, "h")
+	return years(d.Seconds())
 }
+
+// years takes seconds, since a Duration ends at 292 years.
+func years(seconds float64) string { return fmt.Sprintf("%.0fy", seconds/year.Seconds()) }
 
 func twoUnits(d, large time.Duration, largeName string, small time.Duration, smallName string) string {
 	many, rest := int64(d/large), int64(d%large/small)
@@ -40,14 +47,16 @@ func twoUnits(d, large time.Duration, largeName string, small time.Duration, sma
 
 // Relative gives a time as seen from now, in whole seconds: "in 40s", "3m20s ago".
 func Relative(t, now time.Time) string {
-	d := min(t.Sub(now), math.MaxInt64-time.Second) // leaves room to round up
-	switch {
+	switch d := t.Sub(now); {
+	case d >= 2*year:
+		return "in " + years(float64(t.Unix()-now.Unix()))
 	case d > 0:
 		return "in " + Span((d-1).Truncate(time.Second)+time.Second)
 	case d > -time.Second:
 		return "just now"
+	default:
+		return Span(d.Abs().Truncate(time.Second)) + " ago"
 	}
-	return Span(d.Abs().Truncate(time.Second)) + " ago"
 }
 
 // Count gives a number of things: "1 shard", "3 shards".
