@@ -28,7 +28,6 @@ the job, those for one shard or one agent too.`,
 func withScopeFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Int("shard", 0, "only the shard with this `index`")
 	cmd.Flags().String("agent", "", "only on the agent with this `name`")
-	cmd.MarkFlagsMutuallyExclusive("shard", "agent")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("agent", completeAgentFlag))
 	return cmd
 }

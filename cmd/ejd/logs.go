@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"ejd/pkg/api"
 	"ejd/pkg/cluster"
@@ -15,8 +19,13 @@ import (
 	"ejd/pkg/shard"
 )
 
-// youth is how long a run is given to print something, or to end, before its output is taken as it stands.
-const youth = 250 * time.Millisecond
+const (
+	// youth is how long a run is given to print something, or to end, before its output is taken as it stands.
+	youth = 250 * time.Millisecond
+	// Up to readAheadAttempts outputs, of up to readAheadSize each, are held in memory.
+	readAheadAttempts = 256
+	readAheadSize     = 64 << 10
+)
 
 type logsOptions struct {
 	run, agent     string
@@ -97,11 +106,22 @@ func (l *logs) print(job string) error {
 	case len(l.streams) == 0 && len(run.Attempts) == 0:
 		return fmt.Errorf("run %s of %s has not started yet; -f waits for it", run.ID, job)
 	case len(l.streams) == 0:
-		return fmt.Errorf("run %s of %s has no such attempt; `ejd history %[2]s` lists those that there are", run.ID, job)
+		return fmt.Errorf("run %s of %s has nothing for %s; `ejd history %[2]s` lists the runs, and --run picks one", run.ID, job, l.filters())
 	case l.failed:
 		return exitCode(exitFailure)
 	}
 	return nil
+}
+
+// filters gives the flags that choose among a run's attempts, as they were typed.
+func (l *logs) filters() string {
+	var given []string
+	for _, name := range []string{"shard", "attempt", "agent"} {
+		if flag := l.cmd.Flag(name); flag.Changed {
+			given = append(given, "--"+name, flag.Value.String())
+		}
+	}
+	return strings.Join(given, " ")
 }
 
 func hasAged(e history.Entry) bool { return e.StartedAt == nil || now().Sub(*e.StartedAt) > youth }
@@ -115,7 +135,48 @@ func (l *logs) chosen(run *cluster.Run) []history.Entry {
 
 // catchUp prints what is new of every chosen attempt.
 func (l *logs) catchUp(run *cluster.Run) error {
-	for _, e := range l.chosen(run) {
+	for batch := range slices.Chunk(l.chosen(run), readAheadAttempts) {
+		if err := l.printBatch(batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fetched is a short output that was read ahead of its turn.
+type fetched struct {
+	data []byte
+	err  error
+}
+
+// readAhead reads, side by side, the short outputs of ended attempts of which nothing has been printed. The others are nil.
+func (l *logs) readAhead(batch []history.Entry) []*fetched {
+	outputs := make([]*fetched, len(batch))
+	var reading errgroup.Group
+	reading.SetLimit(api.RequestsAtOnce)
+	for i := range batch {
+		e := &batch[i]
+		if e.Result == "" || e.OutputSize <= 0 || e.OutputSize > readAheadSize || l.streams[e.Key()] != nil {
+			continue
+		}
+		output := new(fetched)
+		outputs[i] = output
+		reading.Go(func() error {
+			var kept io.ReadCloser
+			if kept, output.err = l.client.Output(l.cmd.Context(), cluster.SourceOf(e), 0); output.err == nil {
+				defer kept.Close()
+				output.data, output.err = io.ReadAll(kept)
+			}
+			return nil
+		})
+	}
+	_ = reading.Wait() // each error is told in its attempt's turn
+	return outputs
+}
+
+func (l *logs) printBatch(batch []history.Entry) error {
+	ahead := l.readAhead(batch)
+	for i, e := range batch {
 		s := l.streams[e.Key()]
 		if s == nil {
 			s = l.open(&e)
@@ -124,7 +185,7 @@ func (l *logs) catchUp(run *cluster.Run) error {
 		if s.closed {
 			continue
 		}
-		err := l.copy(s, &e)
+		err := l.copy(s, &e, ahead[i])
 		if err != nil && (s.broken != nil || api.Unanswered(err)) {
 			return err
 		}
@@ -165,7 +226,11 @@ func (l *logs) heading(e *history.Entry) {
 	screen.Line(append([]display.Cell{display.Dim.Of("==> ")}, describeAttempt(e)...)...)
 }
 
-func (l *logs) copy(s *logStream, e *history.Entry) error {
+func (l *logs) copy(s *logStream, e *history.Entry, ahead *fetched) error {
+	if ahead != nil {
+		_, err := s.Write(ahead.data)
+		return cmp.Or(err, ahead.err)
+	}
 	ctx, source := l.cmd.Context(), cluster.SourceOf(e)
 	if e.Result == "" {
 		if ended, err := s.readLive(ctx, l.client, source); err != nil || !ended || l.follow {

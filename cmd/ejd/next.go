@@ -36,7 +36,7 @@ zone, and --timezone only changes how its slots are shown.`,
 		Example: `  ejd next reindex
   ejd next "30 2 * * mon-fri" --timezone Europe/Berlin -n 10
   ejd next "@every 90s" --from 2027-03-01T09:00:00Z --json`,
-		Args: func(_ *cobra.Command, args []string) error {
+		PreRunE: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New(`name one job, or one schedule in quotes, as in: ejd next "*/5 * * * *"`)
 			}

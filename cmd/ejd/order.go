@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ func jobOrder(cmd *cobra.Command) *cobra.Command {
 		if cmd.Flags().Changed("agent") && scope.Agent == "" {
 			return errors.New("--agent: the name is empty")
 		}
-		return checkShardFlag(index)
+		return cmp.Or(notBoth(cmd, "shard", "agent"), checkShardFlag(index))
 	}
 	cmd.RunE = withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		receipt, err := client.OrderJob(cmd.Context(), cmd.Name(), firstOrEmpty(args), scope)

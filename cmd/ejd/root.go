@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,6 +52,7 @@ The exit status is 0 on success, 1 on failure and 2 on wrong usage.`,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("ejd {{.Version}}\n")
+	root.SetFlagErrorFunc(suggestFlag)
 	config.AddFlags(root.PersistentFlags())
 	addCommands(root)
 	return root
@@ -63,6 +63,10 @@ func execute(root *cobra.Command, args []string) int {
 	root.SetArgs(args)
 	root.InitDefaultCompletionCmd()
 	classifyErrors(root)
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = checkHelpTopic
+	}
 
 	cmd, err := root.ExecuteC()
 	if err == nil {
@@ -90,6 +94,7 @@ func classifyErrors(cmd *cobra.Command) {
 		cmd.Args = cobra.ArbitraryArgs
 		cmd.RunE = requireSubcommand
 	}
+	explainArguments(cmd)
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			err := run(cmd, args)
@@ -99,16 +104,4 @@ func classifyErrors(cmd *cobra.Command) {
 			return &exitError{status: exitFailure, cause: err}
 		}
 	}
-}
-
-func requireSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return cmd.Help()
-	}
-	message := fmt.Sprintf("unknown command %q", args[0])
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		message += "; did you mean " + strings.Join(near, " or ") + "?"
-	}
-	return usageError(errors.New(message))
 }

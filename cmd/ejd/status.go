@@ -34,6 +34,7 @@ failed is shown beside its job, and is not a problem.`,
   ejd status reindex --watch
   ejd status --check >/dev/null || echo 'ejd needs a look'`,
 		Args:              cobra.MaximumNArgs(1),
+		PreRunE:           func(cmd *cobra.Command, _ []string) error { return notBoth(cmd, "watch", "check") },
 		ValidArgsFunction: completeJobs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.watch {
@@ -45,7 +46,6 @@ failed is shown beside its job, and is not a problem.`,
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "show it again every second")
 	cmd.Flags().BoolVar(&o.check, "check", false, "exit 1 if there is a problem")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON, with every shard")
-	cmd.MarkFlagsMutuallyExclusive("watch", "check")
 	return cmd
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,7 +36,7 @@ func (p statusPage) printCluster() {
 		j := &p.Jobs[i]
 		rows[i] = []display.Cell{
 			display.Bold.Of(j.Name), {Text: scheduleOf(j)}, jobState(j), {Text: strconv.Itoa(j.Total)},
-			p.lastOfJob(j), {Text: p.next(j)}, {Text: p.owners(j)}, display.Yellow.Of(j.Why),
+			p.lastOfJob(j), {Text: p.next(j)}, {Text: p.owners(j)}, display.Yellow.Of(cmp.Or(j.Why, whyMissed(j))),
 		}
 	}
 	p.Table([]string{"JOB", "SCHEDULE", "STATE", "SHARDS", "LAST", "NEXT", "AGENTS", "WHY"}, rows)
@@ -185,13 +186,26 @@ func (p statusPage) last(e *cluster.Ending) display.Cell {
 func (p statusPage) lastOfJob(j *cluster.JobStatus) display.Cell {
 	cell := p.last(j.Last)
 	switch {
-	case j.Last == nil || j.Last.Result == shard.OK:
+	case j.Last == nil && j.State == cluster.Running:
+		return display.Dim.Of("first run")
+	case j.Last == nil:
+		return display.Dim.Of("not run yet")
+	case j.Last.Result == shard.OK:
 	case j.Last.Step != "":
 		cell.Text = string(j.Last.Step) + " " + cell.Text
+	case j.Last.Result == shard.Missed && j.Failed == j.Total: // "2/2 missed" would read as a count of slots
 	case j.Total > 1 && j.Failed > 0:
 		cell.Text = fmt.Sprintf("%d/%d %s", j.Failed, j.Total, cell.Text)
 	}
 	return cell
+}
+
+// whyMissed is all that there is to learn of a missed slot, which has no output.
+func whyMissed(j *cluster.JobStatus) string {
+	if j.Last == nil || j.Last.Result != shard.Missed {
+		return ""
+	}
+	return "missed: " + j.Last.Reason
 }
 
 func (p statusPage) next(j *cluster.JobStatus) string {
@@ -232,10 +246,11 @@ func (p statusPage) printJob(j *cluster.JobStatus) {
 	if j.Next != nil {
 		add("next", display.Plain.Of(p.next(j)+"  ("+j.Next.Format(time.RFC3339)+")"))
 	}
-	if last := p.lastOfJob(j); j.Last != nil {
+	last := p.lastOfJob(j)
+	if j.Last != nil {
 		last.Text += "  (run " + j.Last.RunID + ")"
-		add("last", last)
 	}
+	add("last", last)
 	p.Table(nil, facts)
 	p.Line()
 
@@ -289,7 +304,7 @@ func (p statusPage) suggestNextStep(j *cluster.JobStatus) {
 	logs := fmt.Sprintf("ejd logs %s --run %s", j.Name, j.Last.RunID)
 	if at := slices.IndexFunc(j.Shards, func(s cluster.ShardStatus) bool {
 		return s.Last != nil && s.Last.RunID == j.Last.RunID && s.Last.Result != shard.OK
-	}); at >= 0 && j.Total > 1 && !j.EveryHost {
+	}); at >= 0 && j.Last.Step == "" && j.Total > 1 && !j.EveryHost {
 		logs += " --shard " + strconv.Itoa(j.Shards[at].Index)
 	}
 	advice := "`" + logs + "` shows the output"

@@ -25,6 +25,9 @@ import (
 // registry, which nobody else can answer for, to start or to thaw.
 const lonePatience = 10 * time.Second
 
+// RequestsAtOnce is how many requests a Client keeps connections for.
+const RequestsAtOnce = 16
+
 // Client is the operators' API from a command's side.
 type Client struct {
 	caller
@@ -62,7 +65,10 @@ func Connect(ctx context.Context, cfg *config.Config, now func() time.Time) (*Cl
 }
 
 func newClient(dial func(context.Context) (net.Conn, error), stop func()) *Client {
-	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}
+	transport := &http.Transport{
+		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		MaxIdleConnsPerHost: RequestsAtOnce,
+	}
 	return &Client{caller: caller{transport, "http://ejd" + prefix}, close: func() {
 		transport.CloseIdleConnections()
 		stop()

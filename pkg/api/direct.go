@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -36,6 +37,9 @@ type direct struct {
 func newDirect(ctx context.Context, cfg *config.Config, now func() time.Time) *direct {
 	d := &direct{config: cfg, now: now}
 	d.session, d.secret, d.failure = daemon.Dial(ctx, cfg)
+	if errors.Is(d.failure, daemon.ErrNoCluster) {
+		d.failure = fmt.Errorf("%w, or look elsewhere than %s", d.failure, placeOf(cfg))
+	}
 	mutual := sync.OnceValues(func() (*tls.Config, error) { return mutualTLS(d.secret) })
 	d.peers = newPeers(func(context.Context) (*tls.Config, error) { return mutual() })
 	d.cluster = cluster.New(cluster.Options{
@@ -44,6 +48,14 @@ func newDirect(ctx context.Context, cfg *config.Config, now func() time.Time) *d
 	})
 	d.handler = (&service{cluster: d.cluster, host: d}).handler()
 	return d
+}
+
+// placeOf says where a cluster is looked for, and which flags change that.
+func placeOf(cfg *config.Config) string {
+	if len(cfg.ZooKeeper.Servers) == 0 {
+		return cfg.StateDir + " with --config, --state-dir or --zk"
+	}
+	return "ZooKeeper's /" + cfg.ZooKeeper.Namespace + " with --config or --namespace"
 }
 
 func (d *direct) currentSession() (registry.Session, error) { return d.session, d.failure }

@@ -191,8 +191,17 @@ func (e *Ending) outranks(other *Ending) bool {
 	if other == nil {
 		return true
 	}
-	if bad := e.Result != shard.OK; bad != (other.Result != shard.OK) {
-		return bad
+	return cmp.Or(cmp.Compare(e.gravity(), other.gravity()), e.EndedAt.Compare(other.EndedAt)) > 0
+}
+
+// gravity puts what went wrong above what was missed, which is often only its consequence.
+func (e *Ending) gravity() int {
+	switch e.Result {
+	case shard.OK:
+		return 0
+	case shard.Missed:
+		return 1
+	default:
+		return 2
 	}
-	return e.EndedAt.After(other.EndedAt)
 }

@@ -103,7 +103,7 @@ type JobStatus struct {
 	DisabledShards int    `json:"disabled_shards,omitempty"`
 	// Failed counts the shards whose last result is not ok.
 	Failed int `json:"failed,omitempty"`
-	// Last is the latest of the shards' and steps' last results that is not ok, or else the latest.
+	// Last is the latest of the shards' and steps' last results that went wrong, or else that was missed, or else the latest.
 	Last   *Ending  `json:"last"`
 	Owners []string `json:"owners"` // each agent once
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"ejd/pkg/job"
 	"ejd/pkg/shard"
@@ -40,6 +41,11 @@ func (c *Cluster) unknownJob(ctx context.Context, name string) error {
 	outline, err := c.status(ctx, StatusQuery{Detail: Outline})
 	if err != nil {
 		return err
+	}
+	for _, problem := range outline.Problems {
+		if strings.Contains(problem.Message, "/"+name+".yaml:") || strings.Contains(problem.Message, "/"+name+".yml:") {
+			return Errorf(NotFound, "no job is named %q, and a file of that name cannot be used: %s", name, problem.Message)
+		}
 	}
 	return unknown("job", name, outline.JobNames())
 }
