@@ -71,7 +71,6 @@ func Run(body func(T)) bool {
 	p := &program{}
 	interrupt := make(chan os.Signal, 1)
 	signal.Notify(interrupt, os.Interrupt, syscall.SIGTERM)
-	defer signal.Stop(interrupt)
 	select {
 	case <-aside(func() { body(p) }):
 		p.cleanUp()
@@ -79,6 +78,7 @@ func Run(body func(T)) bool {
 		p.cleanUp()
 		os.Exit(130)
 	}
+	signal.Stop(interrupt)
 	return !p.Failed()
 }
 

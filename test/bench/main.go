@@ -92,7 +92,10 @@ func main() {
 	passed := rig.Run(func(t rig.T) {
 		programs := compile(t)
 		server := rig.ZooKeeper(t, zktest.Options{Benchmark: true})
-		fmt.Printf("%d cores. The command is a static C program; ZooKeeper is one server on loopback, with fsync.\n", runtime.NumCPU())
+		load, err := os.ReadFile("/proc/loadavg")
+		rig.Check(t, err)
+		fmt.Printf("%d cores, with a load of %s. Times and ratios mean something only on a quiet machine.\n", runtime.NumCPU(), strings.Fields(string(load))[0])
+		fmt.Println("The command is a static C program. ZooKeeper is one server on loopback, with fsync.")
 		for _, c := range chosen {
 			for _, registry := range []string{onZooKeeper, onEmbedded} {
 				if c.only != "" && c.only != registry || *on != "" && *on != registry {

@@ -178,9 +178,9 @@ func TestEveryJobFiresAgainAfterZooKeeperWasDownAndAnAgentFrozen(t *testing.T) {
 	}
 	begin(t, c, agents[0], "long", 2)
 
-	for _, sessions := range []time.Duration{3, 1} {
+	for _, outage := range []time.Duration{3 * c.SessionTimeout, c.SessionTimeout + time.Second} {
 		server.Kill()
-		time.Sleep(sessions*c.SessionTimeout + time.Second) // the length of the outage
+		time.Sleep(outage)
 		rig.Check(t, server.Restart())
 		allFire()
 	}

@@ -135,9 +135,9 @@ func story(entries []history.Entry) string {
 	return strings.Join(parts, ", ")
 }
 
-func waitStory(t *testing.T, a *rig.Agent, job, want string) []history.Entry {
+func waitStory(t *testing.T, a *rig.Agent, job, want string) {
 	t.Helper()
-	return a.WaitHistory(job, "the history "+want, func(entries []history.Entry) bool { return story(entries) == want })
+	a.WaitHistory(job, "the history "+want, func(entries []history.Entry) bool { return story(entries) == want })
 }
 
 // verifyAllRan requires the promises, and that every slot of the job did run.

@@ -129,7 +129,9 @@ func TestALockDoesNotOutliveItsHolder(t *testing.T) {
 	holder := begin(t, c, c.StartAgents(2)[0], "holder", 2)
 	survivor := other(c, holder.Agent)
 	survivor.Run("trigger", "waiter")
-	survivor.WaitJob("waiter", "it to wait", func(j rig.JobStatus) bool { return strings.Contains(j.Why, "lock disk") && j.Shards[0].State == "waiting" })
+	survivor.WaitJob("waiter", "it to wait", func(j rig.JobStatus) bool {
+		return strings.Contains(j.Why, "lock disk") && j.Shards[0].State == "waiting"
+	})
 	c.Agent(holder.Agent).Kill()
 	waitStory(t, survivor, "waiter", "1 trigger ok")
 	c.Verify(promises.Jobs{"holder": {Lock: "disk"}, "waiter": {Lock: "disk"}})
