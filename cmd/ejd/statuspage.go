@@ -186,6 +186,7 @@ func (p statusPage) last(e *cluster.Ending) display.Cell {
 func (p statusPage) lastOfJob(j *cluster.JobStatus) display.Cell {
 	cell := p.last(j.Last)
 	switch {
+	case j.Last == nil && (p.Partial || j.Total == 0): // those who would know cannot be asked
 	case j.Last == nil && j.State == cluster.Running:
 		return display.Dim.Of("first run")
 	case j.Last == nil:

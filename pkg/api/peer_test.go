@@ -72,11 +72,18 @@ func TestPeers(t *testing.T) {
 
 	t.Run("an agent that is cut off tells what it knows", func(t *testing.T) {
 		t.Parallel()
-		_, agents := start(t, rig.Options{Proxied: true}, "command: echo on $EJD_AGENT")
+		c, agents := start(t, rig.Options{Proxied: true}, "command: echo on $EJD_AGENT")
+		c.WriteJob("elsewhere", "hosts: {name: a01}\ncommand: 'true'")
+		agents[0].Run("reload")
+		agents[1].Run("reload")
+		agents[1].Run("trigger", "elsewhere", "--wait")
 		agents[1].Run("trigger", "work", "--wait")
 		agents[1].Partition()
 		if got := agents[1].Try("status", "--check"); got.Code != 1 || !strings.Contains(got.Stdout, "only what this agent knows") || !strings.Contains(got.Stdout, "\nwork ") {
 			t.Errorf("status gave %+v", got)
+		}
+		if got := agents[1].Try("status"); strings.Contains(got.Stdout, "not run yet") {
+			t.Errorf("status denies a run that it cannot know of: %+v", got)
 		}
 		if got := agents[1].Try("logs", "work"); !strings.Contains(got.Stdout, "on a01\n") || !strings.Contains(got.Stdout, "on a02\n") {
 			t.Errorf("logs gave %+v", got)
@@ -126,6 +133,9 @@ func TestPeers(t *testing.T) {
 		agents[0].WaitStatus("the held claim", func(s rig.Status) bool { return s.HasProblem("held by a02", "ejd forget a02") })
 		if got := agents[0].Try("stop", "work"); got.Code != 1 || !strings.Contains(got.Stderr, "a02 is offline") {
 			t.Errorf("stop gave %+v", got)
+		}
+		if got := agents[0].Try("drain", "a02", "--wait"); got.Code != 1 || !strings.Contains(got.Stderr, "may still be running it") {
+			t.Errorf("drain gave %+v", got)
 		}
 		agents[0].Run("forget", "a02")
 		c.Write("go", "")

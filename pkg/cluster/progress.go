@@ -142,11 +142,15 @@ func (p *progress) missing(run *Run, trigger *shard.Trigger, last map[part]*hist
 	var parts []part
 	if trigger != nil {
 		parts = askedBy(trigger, p.node)
-	} else if len(run.Absent) > 0 && len(run.Attempts) > 0 {
-		// When every agent has answered, what none of them has did not take part.
+	} else if len(run.Attempts) > 0 && (len(run.Absent) > 0 || slices.ContainsFunc(run.Attempts, isScheduled)) {
+		// A trigger that is no longer kept may have named only the shards that history has.
 		parts = p.presumed(run)
 	}
 	return slices.DeleteFunc(parts, func(asked part) bool { return last[asked] != nil })
+}
+
+func isScheduled(e history.Entry) bool {
+	return e.Cause == string(shard.BySchedule) || e.Cause == string(shard.ByMisfire)
 }
 
 // presumed lists the parts of a run that no trigger spells out: all that were not disabled at its slot.
@@ -165,7 +169,7 @@ func (p *progress) presumed(run *Run) (parts []part) {
 			}
 		}
 		total = cmp.Or(total, p.node.Spec.Shape.Shards)
-		if p.node.Spec.Shape.After {
+		if p.node.Spec.Shape.After && len(run.Absent) > 0 { // or else it may be newer than the run
 			parts = append(parts, part{step: string(shard.After), shard: -1})
 		}
 	}

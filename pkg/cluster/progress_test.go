@@ -81,12 +81,14 @@ func TestVerdictOfATriggeredRun(t *testing.T) {
 	}
 }
 
-func TestAScheduledRunIsNotOKWhileAnAbsentAgentMayHavePartOfIt(t *testing.T) {
+func TestARunWithNoTriggerIsOKOnlyIfAllOfItIsKnown(t *testing.T) {
 	const slot shard.Time = 1000
 	ok := func(index int, host string) history.Entry {
 		return history.Entry{RunID: "run", Shard: index, Host: host, Total: 2, Attempt: 1, ScheduledAt: slot.Std(), Result: string(shard.OK), Final: true}
 	}
 	away, first, both := []Absence{{Agent: "b"}}, []history.Entry{ok(0, "")}, []history.Entry{ok(0, ""), ok(1, "")}
+	scheduled := ok(0, "")
+	scheduled.Cause = string(shard.BySchedule)
 	paused := func(from, until shard.Time) progress {
 		return progress{node: &shard.Job{Pauses: []shard.Pause{{Shard: 1, From: from, Until: until}}}}
 	}
@@ -101,7 +103,8 @@ func TestAScheduledRunIsNotOKWhileAnAbsentAgentMayHavePartOfIt(t *testing.T) {
 	}{
 		"a shard's result is away":        {progress{}, History{first, away}, false, 2},
 		"all results are here":            {progress{}, History{both, away}, true, 2},
-		"every agent answered":            {progress{}, History{first, nil}, true, 1},
+		"its agent was forgotten":         {progress{}, History{[]history.Entry{scheduled}, nil}, false, 2},
+		"an old trigger of one shard":     {progress{}, History{first, nil}, true, 1},
 		"the shard was disabled then":     {paused(slot-1, slot+1), History{first, away}, true, 1},
 		"the shard was disabled later":    {paused(slot+1, 0), History{first, away}, false, 2},
 		"the result of after is away":     {progress{node: &shard.Job{Spec: job.Spec{Shape: job.Shape{After: true}}}}, History{both, away}, false, 2},

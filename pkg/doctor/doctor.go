@@ -232,7 +232,8 @@ func (e *examination) checkCluster(ctx context.Context) {
 		}
 	}
 	if len(status.Problems) == 0 {
-		e.find("cluster", OK, "%s leads %s", status.Leader, display.Count(len(status.Agents), "agent"))
+		online := slices.DeleteFunc(status.Agents, func(a cluster.AgentStatus) bool { return !a.Online })
+		e.find("cluster", OK, "%s leads %s", status.Leader, display.Count(len(online), "agent"))
 	}
 }
 
