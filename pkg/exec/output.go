@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,9 @@ const (
 	echoBacklog = 2 << 20
 	// echoPatience is how long a command is held up for an agent that does not read.
 	echoPatience = time.Second
+	// With this many long outputs the heap is mostly their ends, which the collector
+	// need not scan, so collecting often is cheap and saves letting it double.
+	crowd, crowdedGCPercent = 128, 20
 )
 
 // spool is shared by the goroutines that copy long outputs to disk. They take
@@ -31,6 +35,22 @@ type spool struct {
 	serial uint64
 	// echoed counts the bytes in Output events that the loop has not sent yet.
 	echoed atomic.Int64
+
+	// The loop alone uses these.
+	copying, usualGCPercent int
+}
+
+func (s *spool) enter() {
+	if s.copying++; s.copying == crowd {
+		s.usualGCPercent = debug.SetGCPercent(crowdedGCPercent)
+	}
+}
+
+func (s *spool) leave() {
+	if s.copying == crowd {
+		debug.SetGCPercent(s.usualGCPercent)
+	}
+	s.copying--
 }
 
 // watchOutput has the loop read a command's pipe.
@@ -76,6 +96,7 @@ func (l *loop) startSpooling(r *run, first []byte) {
 	r.spooled = make(chan struct{})
 	r.pipeFile = os.NewFile(uintptr(r.pipe), "output")
 	l.spool.serial++
+	l.spool.enter()
 	s := &spooler{loop: l, run: r, echo: l.options.EchoOutput}
 	if l.options.OutputDir != "" {
 		s.path = filepath.Join(l.options.OutputDir, fmt.Sprintf("%s-%d.log", l.estate.Name, l.spool.serial))
@@ -131,7 +152,10 @@ func (s *spooler) copy(first []byte) {
 	remark := r.output.seal(r.ending)
 	shared.mu.Unlock()
 	r.pipeFile.Close()
-	s.loop.mail.express(func() { s.loop.announce(r, remark) })
+	s.loop.mail.express(func() {
+		shared.leave()
+		s.loop.announce(r, remark)
+	})
 }
 
 func (s *spooler) read() (int, error) {
