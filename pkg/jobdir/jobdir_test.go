@@ -306,3 +306,10 @@ func BenchmarkTenThousandFiles(b *testing.B) {
 		}
 	})
 }
+
+func TestAnExtensionMayBeInCapitals(t *testing.T) {
+	s := newSite(t)
+	s.write("jobs/Backup.YAML", "command: a")
+	s.write("jobs/report.Yml", "command: b")
+	s.want("Backup=a report=b")
+}

@@ -59,7 +59,7 @@ func (o *outsider) mayChange(path string, stat *syscall.Stat_t, inSticky bool) e
 			return fmt.Errorf("cannot tell whether the user that jobs run as may change %s: %w; add the user, or correct default_user", path, o.unknown)
 		}
 	} else if o != nil && stat.Uid == o.uid && (!link || inSticky) {
-		return fmt.Errorf("%s belongs to %s, the user that jobs run as, so a job could change what is run; give it to root: chown -h root %[1]s", path, o.name)
+		return fmt.Errorf("%s belongs to %s, the user that jobs run as, so a job could change what is run; use a folder that only root can change, or run: chown -h root %[1]s", path, o.name)
 	}
 	if link || sticky {
 		return nil

@@ -180,6 +180,7 @@ func fileError(path string, err error) *job.Error {
 func isHidden(name string) bool { return name[0] == '.' || name == "lost+found" }
 
 func isJobFile(name string) bool {
+	name = strings.ToLower(name)
 	return strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")
 }
 
