@@ -40,6 +40,7 @@ ticks() { wc -l <$home/ticks; }
 ticks_exceed() { [ "$(ticks)" -gt "$1" ]; }
 add_job() { cat >"/etc/ejd/jobs.d/$1.yaml"; }
 has_job() { ejd status --json | jq -e --arg job "$1" 'any(.jobs[]; .name == $job)'; }
+has_problem() { ejd status --json | jq -e --arg text "$1" 'any(.problems[]; .message | test($text))'; }
 ended_ok() { ejd status --json | jq -e --arg job "$1" 'any(.jobs[]; .name == $job and .shards[0].last.result == "ok")'; }
 
 step_install() {
@@ -50,8 +51,8 @@ step_install() {
 	check "ejd cannot read the configuration" not as ejd -- cat /etc/ejd/ejd.yaml
 	useradd --groups ejd-admin admin
 	check "ejd-admin can" as admin -- cat /etc/ejd/ejd.yaml
-	check "the manual, completions and schema are there" ls /usr/share/man/man1/ejd.1.gz \
-		/usr/share/bash-completion/completions/ejd /usr/share/ejd/job.schema.json
+	check "the manual, completions, schema and alert rules are there" ls /usr/share/man/man1/ejd.1.gz \
+		/usr/share/bash-completion/completions/ejd /usr/share/ejd/job.schema.json /usr/share/ejd/prometheus/ejd.rules.yml
 }
 
 step_run() {
@@ -76,6 +77,30 @@ step_run() {
 	rm /etc/ejd/jobs.d/ordinary.yaml
 }
 
+step_guard() {
+	as ejd -- sh -c "printf 'user: root\ncommand: id\n' >$home/planted.yaml; ln -s /etc/ejd/ejd.yaml $home/env"
+	ln -s $home/planted.yaml /etc/ejd/jobs.d/
+	await "a job file that ejd can change is refused" has_problem 'planted.yaml.*belongs to ejd'
+	check "its job is unknown" not has_job planted
+	rm /etc/ejd/jobs.d/planted.yaml
+
+	add_job borrow <<-JOB
+		env_file: $home/env
+		command: env
+	JOB
+	await "the agent has a job whose env_file ejd can redirect" has_job borrow
+	check "it fails" not ejd trigger borrow --wait
+	check "for that reason" sh -c "ejd history borrow --json | grep 'env_file.*belongs to ejd'"
+
+	add_job redirect <<-'JOB'
+		command: '! ln -sf /etc/ejd/secret "$EJD_OUTPUT" && echo mine >"$EJD_OUTPUT"'
+		after: grep mine "$EJD_RESULTS"
+	JOB
+	await "the agent has a job that meddles with EJD_OUTPUT" has_job redirect
+	check "it can write the file, and not replace it" ejd trigger redirect --wait
+	rm /etc/ejd/jobs.d/borrow.yaml /etc/ejd/jobs.d/redirect.yaml
+}
+
 step_reload() {
 	pid=$(agent_pid)
 	add_job tree <<-'JOB'
@@ -83,6 +108,14 @@ step_reload() {
 	JOB
 	check "systemctl reload succeeds" systemctl reload ejd.service
 	await "the agent has the new job" has_job tree
+	await "jobs go on" ticks_exceed "$(ticks)"
+
+	echo 'max_runing: 9' >>/etc/ejd/ejd.yaml
+	check "it fails on a mistake in the configuration" not systemctl reload ejd.service
+	await "jobs go on" ticks_exceed "$(ticks)"
+	sed -i 's/^max_runing.*/log: {format: json}/' /etc/ejd/ejd.yaml
+	check "it succeeds once that is mended" systemctl reload ejd.service
+	await "the new setting is in force" sh -c 'journalctl --unit=ejd.service | grep \"msg\":'
 	await "jobs go on" ticks_exceed "$(ticks)"
 	check "it is the same agent" test "$(agent_pid)" = "$pid"
 }
@@ -131,7 +164,7 @@ step_remove() {
 	check "they are gone" test ! -e /etc/ejd/ejd.yaml -a ! -e /var/lib/ejd
 }
 
-[ $# -gt 0 ] || set -- install run reload kill upgrade remove
+[ $# -gt 0 ] || set -- install run guard reload kill upgrade remove
 for step; do
 	echo "== $step"
 	"step_$step"
