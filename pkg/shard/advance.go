@@ -108,7 +108,7 @@ func (d *draft) beginTrigger(t *Trigger) *Attempt {
 	default:
 		return attempt
 	}
-	d.logUnrun(d.Last)
+	d.logUnrun(d.Last, false)
 	return nil
 }
 
@@ -235,12 +235,19 @@ func (d *draft) miss(through Time, reason string) {
 		return
 	}
 	first, _ := line.next(d.Cursor)
-	d.noteLast(Outcome{
+	missed := Outcome{
 		Run: newRun(d.u.job.name, d.job, last, ""), Cause: BySchedule, Result: Missed, Reason: reason,
 		Count: line.count(d.Cursor, last), First: first,
-	})
+	}
 	d.Cursor = last
-	d.logUnrun(d.Last)
+	// Slots that a run made miss do not hide how it ended, which is what to show and to retry.
+	overrun := line.due(last) < d.idle()
+	if overrun {
+		d.note(missed)
+	} else {
+		d.noteLast(missed)
+	}
+	d.logUnrun(&missed, overrun)
 }
 
 // claimNext claims the waiting attempt, if its time has come.

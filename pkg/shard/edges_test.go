@@ -106,3 +106,16 @@ func TestWellFormedDamageIsMended(t *testing.T) {
 		})
 	}
 }
+
+func TestSlotsThatAFailedRunMadeMissDoNotHideIt(t *testing.T) {
+	skips := func(j *job.Job) { j.Spec.Misfire = job.MisfireSkip }
+	s := newScene(t, 1, define("plain", 1, skips), define("stepped", 1, skips, inStep))
+	s.takes(3*time.Second, 1)
+	s.until(5.5)
+	for _, name := range []string{"plain", "stepped"} {
+		retry, err := node[shard.Job](s.world, shard.JobPath(name)).NewRetry(s.records(name))
+		if last := s.records(name)["0"].Last; err != nil || second(retry.Run.Slot) != 2 || last.Result != shard.Failed {
+			t.Errorf("%s last ended as %s, and its retry is %+v, %v", name, last.Result, retry, err)
+		}
+	}
+}

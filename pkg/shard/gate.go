@@ -185,23 +185,25 @@ func (d *draft) close(last Result) {
 
 func (d *draft) log(c Closing) {
 	log := d.Gate.Log
-	if last := d.LastClosing(); last != nil {
-		c.Prev = last.Seq
+	if len(log) > 0 {
+		c.Prev = log[len(log)-1].Seq
 	}
 	c.Seq = d.nextSeq()
 	// Only the latest closing can be retried, and only a retry needs the parameter.
 	log = slices.Clone(log[max(0, len(log)+1-maxLog):])
 	for i := range log {
-		log[i].Param = nil
+		if !c.Overrun {
+			log[i].Param = nil
+		}
 	}
 	log = append(log, c)
 	d.Gate.Log, d.changed = log, true
 }
 
 // logUnrun tells the jobs that need this one of slots that never opened.
-func (d *draft) logUnrun(o *Outcome) {
+func (d *draft) logUnrun(o *Outcome, overrun bool) {
 	if d.u.key == GateKey {
-		d.log(Closing{Run: o.Run, Result: o.Result, Highest: o.Number, Count: o.Count, First: o.First, Unprepared: true})
+		d.log(Closing{Run: o.Run, Result: o.Result, Highest: o.Number, Count: o.Count, First: o.First, Unprepared: true, Overrun: overrun})
 	}
 }
 

@@ -204,7 +204,7 @@ func (d *draft) missUpstream(c *Closing, salt, reason string) {
 		outcome.Count, outcome.First = c.Count, c.First
 	}
 	d.noteLast(outcome)
-	d.logUnrun(d.Last)
+	d.logUnrun(d.Last, false)
 }
 
 func (d *draft) disabledAt(at Time) bool {

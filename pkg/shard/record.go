@@ -181,6 +181,7 @@ type Closing struct {
 	Highest    int    `json:"highest,omitempty"`
 	Count      int64  `json:"count,omitempty"`
 	First      Time   `json:"first,omitempty"`
+	Overrun    bool   `json:"overrun,omitempty"` // missed while the run before it went on
 	Unprepared bool   `json:"unprepared,omitempty"`
 	Basis      int64  `json:"basis,omitempty"`
 }
@@ -207,10 +208,15 @@ func (r *Record) Opening() *Opening {
 
 // LastClosing is the gate's latest run to have ended, or nil. The record may be nil.
 func (r *Record) LastClosing() *Closing {
-	if r == nil || r.Gate == nil || len(r.Gate.Log) == 0 {
+	if r == nil || r.Gate == nil {
 		return nil
 	}
-	return &r.Gate.Log[len(r.Gate.Log)-1]
+	for i := len(r.Gate.Log) - 1; i >= 0; i-- {
+		if !r.Gate.Log[i].Overrun {
+			return &r.Gate.Log[i]
+		}
+	}
+	return nil
 }
 
 // In gives a copy of the record as it stands in j's generation. A new generation
