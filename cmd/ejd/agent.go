@@ -2,14 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"os"
-	"os/exec"
 	"os/signal"
-	"reflect"
 	"runtime/debug"
-	"slices"
 	"syscall"
 	"time"
 
@@ -67,49 +63,19 @@ func runAgent(cmd *cobra.Command, _ []string) error {
 		Warden: []string{self, "warden"}, Cleanup: cleanupArgv(self, cmd),
 		Alive: func() { notifySystemd(log, systemd.SdNotifyWatchdog) },
 	}
-	var s *services
-	options.Reexec = func(env []string) error {
-		path, err := successor(cmd, cfg)
-		if err != nil {
-			return err
-		}
-		if s.agent.Leaving() {
-			return errors.New("the agent is leaving")
-		}
-		// Ignored, a second SIGHUP cannot kill the new process before it listens.
-		signal.Ignore(syscall.SIGHUP)
-		defer signal.Notify(signals, syscall.SIGHUP)
-		return syscall.Exec(path, os.Args, append(os.Environ(), env...))
-	}
-	if s, err = newServices(cmd.Context(), options); err != nil {
+	r := &renewal{cmd: cmd, config: cfg, log: log, signals: signals}
+	options.Reexec = r.exec
+	s, err := newServices(cmd.Context(), options)
+	if err != nil {
 		return err
 	}
+	r.agent = s.agent
+	s.agent.AddProblems(r.problems)
 	log.Info("agent started", "name", cfg.Name, "release", version(), "state_dir", cfg.StateDir, "zookeeper", cfg.ZooKeeper.Servers)
 	return s.run(cmd.Context(), func(ctx context.Context) {
 		notifySystemd(log, systemd.SdNotifyReady)
-		obey(ctx, signals, s.agent, log, func() {
-			if changed, err := configChanged(cmd, cfg); err != nil {
-				log.Error("keeping the configuration as it was", "error", err)
-			} else if changed {
-				s.agent.Upgrade()
-			}
-		})
+		obey(ctx, signals, s.agent, log, r.reconfigure)
 	})
-}
-
-// configChanged says whether the configuration differs from the one in force, in a
-// way that executing the agent anew in place can take up.
-func configChanged(cmd *cobra.Command, was *config.Config) (bool, error) {
-	fresh, err := config.Load(cmd.Flags())
-	if err != nil {
-		return false, err
-	}
-	// Running commands' claims are under this name, in this registry.
-	if fresh.Name != was.Name || fresh.StateDir != was.StateDir || fresh.ZooKeeper.Namespace != was.ZooKeeper.Namespace ||
-		(len(fresh.ZooKeeper.Servers) == 0) != (len(was.ZooKeeper.Servers) == 0) {
-		return false, errors.New("a new name, state_dir or namespace, or a move to or from ZooKeeper, needs a restart")
-	}
-	return !reflect.DeepEqual(fresh, was), nil
 }
 
 // obey acts on signals until ctx ends.
@@ -153,23 +119,4 @@ func notifySystemd(log *slog.Logger, state string) {
 	if _, err := systemd.SdNotify(false, state); err != nil {
 		log.Debug("cannot notify systemd", "error", err)
 	}
-}
-
-// successor finds the binary to execute in place of this one, by the name that the
-// agent was started with, which may be a link that now leads elsewhere. It has that
-// binary check the configuration first, since there is no way back.
-func successor(cmd *cobra.Command, cfg *config.Config) (string, error) {
-	if _, err := configChanged(cmd, cfg); err != nil {
-		return "", err
-	}
-	path, err := exec.LookPath(os.Args[0])
-	if err != nil {
-		return "", err
-	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
-	defer cancel()
-	if output, err := exec.CommandContext(ctx, path, append(slices.Clone(os.Args[1:]), "--check")...).CombinedOutput(); err != nil {
-		return "", errors.Join(err, errors.New(string(output)))
-	}
-	return path, nil
 }

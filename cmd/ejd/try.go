@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -81,7 +82,7 @@ func findLocalJob(cfg *config.Config, name string) (*job.Job, error) {
 	if j, ok := set.Jobs[name]; ok {
 		return j, nil
 	}
-	if ext := filepath.Ext(name); ext == ".yaml" || ext == ".yml" {
+	if ext := strings.ToLower(filepath.Ext(name)); ext == ".yaml" || ext == ".yml" {
 		return readOneJob(cfg, name)
 	}
 	unknown := fmt.Errorf("there is no job %q in %s%s", name, cfg.JobsDir, suggest.Hint(name, slices.Collect(maps.Keys(set.Jobs))))

@@ -73,7 +73,7 @@ func recovery(node *shard.Job, all records, troubled shard.Time) (proof *shard.O
 		case r.Last != nil && r.Last.Result != shard.OK:
 			return nil, key
 		case key == shard.GateKey:
-			if r.Gate == nil || len(r.Gate.Log) == 0 || r.Gate.Log[len(r.Gate.Log)-1].Result != shard.OK || r.Idle < troubled {
+			if last := r.LastClosing(); last == nil || last.Result != shard.OK || r.Idle < troubled {
 				return nil, key
 			}
 		case !fresh && r.Busy():

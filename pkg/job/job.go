@@ -40,6 +40,9 @@ const MaxJobs = 20000
 // MaxFileSize is the most bytes that a job file may have, with its aliases expanded.
 const MaxFileSize = 8 << 20
 
+// MaxTotalShards is the most shards that one namespace may have.
+const MaxTotalShards = 200000
+
 // Job is one job as this host's files define it, with every default filled in.
 // It is never changed once loaded, and survives a round trip through JSON.
 type Job struct {

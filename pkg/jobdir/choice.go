@@ -1,7 +1,6 @@
 package jobdir
 
 import (
-	"fmt"
 	"slices"
 
 	"ejd/pkg/job"
@@ -36,7 +35,7 @@ func (c *choice) offer(f *file) {
 func (c *choice) settle(inForce map[string]*job.Job) {
 	for round := 0; ; round++ {
 		c.gather(inForce)
-		if len(c.jobs) > job.MaxJobs && c.withdrawGrowth() {
+		if c.withdrawGrowth() {
 			continue
 		}
 		_, errs := job.Link(c.jobs)
@@ -91,18 +90,20 @@ func (c *choice) withdrawCauses(errs []*job.Error) bool {
 	return len(c.errs) > before
 }
 
-// withdrawGrowth withdraws edits that add jobs, last first, to get within the limit.
-func (c *choice) withdrawGrowth() bool {
-	total := len(c.jobs)
+// withdrawGrowth withdraws edits that add jobs or shards, last first, to get within the limits.
+func (c *choice) withdrawGrowth() (withdrew bool) {
+	total := sizeOf(c.jobs)
 	for _, f := range slices.Backward(c.files) {
-		if added := len(c.chosen[f]) - len(f.inForce); added > 0 && total > job.MaxJobs {
-			total -= added
-			c.chosen[f] = f.inForce
-			c.errs = append(c.errs, &job.Error{File: f.path, Message: fmt.Sprintf(
-				"its jobs would pass the limit of %d; use several namespaces", job.MaxJobs)})
+		if total.excess(total) == nil {
+			break
+		}
+		growth := sizeOf(c.chosen[f]).minus(sizeOf(f.inForce))
+		if err := total.excess(growth); err != nil {
+			total, c.chosen[f], withdrew = total.minus(growth), f.inForce, true
+			c.errs = append(c.errs, fileError(f.path, err))
 		}
 	}
-	return total < len(c.jobs)
+	return withdrew
 }
 
 func (c *choice) dropDuplicates() {

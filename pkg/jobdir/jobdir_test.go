@@ -277,6 +277,18 @@ func TestTheLimitOfJobs(t *testing.T) {
 	s.want("z=1", "limit of 20000")
 }
 
+func TestTheLimitOfShards(t *testing.T) {
+	s := newSite(t)
+	s.write("jobs/z.yaml", "command: 1")
+	var wide strings.Builder
+	for i := range job.MaxTotalShards / job.MaxShards {
+		fmt.Fprintf(&wide, "{name: j%d, command: 1, shards: %d}\n---\n", i, job.MaxShards)
+	}
+	s.want("z=1")
+	s.write("jobs/wide.yaml", wide.String())
+	s.want("z=1", "limit of 200000")
+}
+
 func BenchmarkTenThousandFiles(b *testing.B) {
 	s := newSite(b)
 	for i := range 10000 {

@@ -2,7 +2,6 @@ package jobdir
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -52,9 +51,9 @@ func Validate(o Options, paths ...string) Report {
 		}
 	}
 	report.Jobs = len(jobs)
-	if report.Jobs > job.MaxJobs {
-		report.Errors = append(report.Errors, fileError(jobs[job.MaxJobs].Source.File,
-			fmt.Errorf("its jobs pass the limit of %d; use several namespaces", job.MaxJobs)))
+	total := sizeOf(jobs)
+	if err := total.excess(total); err != nil {
+		report.Errors = append(report.Errors, fileError(jobs[len(jobs)-1].Source.File, err))
 	}
 
 	// The others go first, so that a duplicate is reported in the file that was asked about.

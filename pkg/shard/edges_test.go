@@ -2,6 +2,7 @@ package shard_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -117,5 +118,20 @@ func TestSlotsThatAFailedRunMadeMissDoNotHideIt(t *testing.T) {
 		if last := s.records(name)["0"].Last; err != nil || second(retry.Run.Slot) != 2 || last.Result != shard.Failed {
 			t.Errorf("%s last ended as %s, and its retry is %+v, %v", name, last.Result, retry, err)
 		}
+	}
+}
+
+func TestTheLeaderRefusesShardsPastTheLimit(t *testing.T) {
+	var jobs []*job.Job
+	for i := range job.MaxTotalShards/job.MaxShards + 1 {
+		// No agent has this label, which spares the test 200,000 units.
+		jobs = append(jobs, define(fmt.Sprint("j", i), job.MaxShards, func(j *job.Job) { j.Spec.Hosts = map[string]string{"no": "one"} }))
+	}
+	s := newScene(t, 1, jobs...)
+	if refusals := s.hosts[0].agent.machine.Refusals(); len(refusals) != 1 || !strings.Contains(refusals[0], "200000") {
+		t.Errorf("refusals: %q", refusals)
+	}
+	if made := slices.DeleteFunc(s.overview().Jobs, func(v shard.JobView) bool { return v.Node == nil }); len(made) != len(jobs)-1 {
+		t.Errorf("%d jobs were made", len(made))
 	}
 }

@@ -16,8 +16,9 @@ func (c *lifecycle) build(e *entry, now Time) {
 	missing := slices.DeleteFunc(c.node.Keys(), func(key Key) bool { return children.has(string(key)) })
 	writes := c.newRecords(c.node, missing[:min(len(missing), recordsPerChange)])
 	for _, name := range children.names {
-		if len(writes) < recordsPerChange && !c.node.Has(Key(name)) && (name != alertPart || c.node.Retired != 0) {
-			writes = append(writes, remove(c.path+"/"+name, registry.AnyVersion))
+		path, wanted := c.path+"/"+name, c.node.Has(Key(name)) || (name == alertPart && c.node.Retired == 0)
+		if len(writes) < recordsPerChange && !wanted && !c.l.lane.barred[path] {
+			writes = append(writes, remove(path, registry.AnyVersion))
 		}
 	}
 	if len(writes) >= recordsPerChange {

@@ -30,11 +30,8 @@ const (
 	AlertsPath    = "/alerts"    // what has been said of each agent
 )
 
-// What one namespace may hold, besides job.MaxJobs.
-const (
-	MaxAgents      = 500
-	MaxTotalShards = 200000
-)
+// MaxAgents is the most agents that may be online in one namespace.
+const MaxAgents = 500
 
 // alertPart names the node, below a job's, that holds what has been said of it.
 const alertPart = "alert"

@@ -134,8 +134,8 @@ func (c *lifecycle) fits(shards int) bool {
 	switch {
 	case l.active-c.counted.jobs >= job.MaxJobs:
 		l.refusals[c.name] = fmt.Sprintf("job %s is not running: a namespace may have at most %d jobs", c.name, job.MaxJobs)
-	case shards > c.counted.shards && l.shards-c.counted.shards+shards > MaxTotalShards:
-		l.refusals[c.name] = fmt.Sprintf("job %s cannot have %d shards: a namespace may have at most %d in all", c.name, shards, MaxTotalShards)
+	case shards > c.counted.shards && l.shards-c.counted.shards+shards > job.MaxTotalShards:
+		l.refusals[c.name] = fmt.Sprintf("job %s cannot have %d shards: a namespace may have at most %d in all", c.name, shards, job.MaxTotalShards)
 	default:
 		c.count(1, max(shards, c.counted.shards))
 		return true

@@ -396,18 +396,3 @@ func TestASecondAgentWithTheSameNameWaits(t *testing.T) {
 		t.Error("the clone has not taken over")
 	}
 }
-
-func TestTheLeaderRefusesShardsPastTheLimit(t *testing.T) {
-	var jobs []*job.Job
-	for i := range shard.MaxTotalShards/job.MaxShards + 1 {
-		// No agent has this label, which spares the test 200,000 units.
-		jobs = append(jobs, define(fmt.Sprint("j", i), job.MaxShards, func(j *job.Job) { j.Spec.Hosts = map[string]string{"no": "one"} }))
-	}
-	s := newScene(t, 1, jobs...)
-	if refusals := s.hosts[0].agent.machine.Refusals(); len(refusals) != 1 || !strings.Contains(refusals[0], "200000") {
-		t.Errorf("refusals: %q", refusals)
-	}
-	if made := slices.DeleteFunc(s.overview().Jobs, func(v shard.JobView) bool { return v.Node == nil }); len(made) != len(jobs)-1 {
-		t.Errorf("%d jobs were made", len(made))
-	}
-}

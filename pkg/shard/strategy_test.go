@@ -116,7 +116,7 @@ func BenchmarkPlan(b *testing.B) {
 		b.Run(fmt.Sprintf("%d jobs", jobs), func(b *testing.B) {
 			offers, nodes := page{}, map[string]*Job{}
 			for i := range jobs {
-				offer := &Offer{Spec: job.Spec{Shape: job.Shape{Shards: MaxTotalShards / jobs}, Strategy: job.Balanced}}
+				offer := &Offer{Spec: job.Spec{Shape: job.Shape{Shards: job.MaxTotalShards / jobs}, Strategy: job.Balanced}}
 				offers["job-"+strconv.Itoa(i)], nodes["job-"+strconv.Itoa(i)] = offer, newJob(offer, 1)
 			}
 			s := newSurvey(nil, false)

@@ -75,6 +75,9 @@ func (u *unit) step(admitted bool) {
 		u.doubtful = false
 		return
 	}
+	if !f.node.Ready && u.known == nil && u.held == nil {
+		return // its record may not have been made yet
+	}
 	e := m.view.get(u.path, unwatched, u.task)
 	switch {
 	case !e.fresh:

@@ -62,7 +62,7 @@ func (b *bench) limits() {
 	a.WaitOnline()
 	b.tooManyAgents(c)
 	duration("status refuses 210,000 shards", timed(func() {
-		a.WriteJob("past", documents(shard.MaxTotalShards/job.MaxShards+1, fmt.Sprintf("command: 'true'\nshards: %d", job.MaxShards)))
+		a.WriteJob("past", documents(job.MaxTotalShards/job.MaxShards+1, fmt.Sprintf("command: 'true'\nshards: %d", job.MaxShards)))
 		a.WaitStatus("a problem that names the limit", func(s rig.Status) bool { return names(fmt.Sprint(s.Problems), "200000") })
 	}), time.Second)
 	figure("  peak RSS of the agent and its warden", most([]*rig.Agent{a}, b.peakRSS), noTarget, " MiB")
