@@ -203,13 +203,13 @@ func (c *Cluster) close() {
 			c.t.Logf("the end of %s's log:\n%s", a.Name, lastLines(a.Log(), 25))
 		}
 	}
-	// A polite stop lets agents take their cgroups away.
+	// A polite stop lets wardens take their cgroups away, those of killed agents too.
 	Within(10*time.Second, func() bool {
 		for _, a := range agents {
 			a.Signal(syscall.SIGCONT)
 			a.Signal(syscall.SIGTERM)
 		}
-		return !slices.ContainsFunc(agents, (*Agent).Running)
+		return !slices.ContainsFunc(agents, (*Agent).Running) && len(runningFrom(c.Dir)) == 0
 	})
 	for _, a := range agents {
 		a.Vanish()
