@@ -47,7 +47,7 @@ chaos: build ## Check the promises under random faults (DURATION, FAULTS, SEED)
 
 bench: build ## Measure ejd beside the machine's floor (BENCH)
 	@scripts/require.sh zookeeper
-	go run ./test/bench $(BENCH)
+	EJD_BINARY=$(CURDIR)/bin/ejd go run ./test/bench $(BENCH)
 
 manual: go ## Write manual pages and shell completions to .cache/share
 	rm -rf .cache/share

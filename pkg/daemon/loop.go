@@ -26,6 +26,7 @@ type course struct {
 	reviewed, busy time.Duration
 	state          shard.State
 	questions      []func()
+	unlogged       []slog.Record
 }
 
 func (a *Agent) tick() {
@@ -88,7 +89,10 @@ func (a *Agent) steer() (done bool) {
 	was := c.state
 	c.state = state
 	was.Skew, was.OutOfTouch, was.Running, was.Waiting = state.Skew, state.OutOfTouch, state.Running, state.Waiting
-	was.Settled, was.Saved = state.Settled, state.Saved
+	was.Settled, was.Saved, was.Starting = state.Settled, state.Saved, state.Starting
+	if !state.Starting || len(c.unlogged) > maxUnlogged || a.clock.Up-c.reviewed >= reviewInterval {
+		a.flushLog()
+	}
 	if was != state || a.clock.Up-c.reviewed >= reviewInterval {
 		a.review()
 	}
@@ -152,28 +156,4 @@ func (a *Agent) upgrade() {
 	a.log.Error("the upgrade failed; carrying on as before", "error", err)
 	a.course.upgrading = false
 	a.inbox.post(func() { a.machine.Still(false) })
-}
-
-func (a *Agent) tell(notice shard.Notice) {
-	if a.options.OnNotice != nil {
-		a.options.OnNotice(notice)
-	}
-	level, message := slog.LevelInfo, notice.Text
-	attrs := make([]slog.Attr, 0, 5)
-	if notice.Job != "" {
-		attrs = append(attrs, slog.String("job", notice.Job))
-	}
-	if notice.Run != nil {
-		attrs = append(attrs, slog.String("shard", string(notice.Key)), slog.String("run", notice.Run.ID))
-	}
-	switch notice.Kind {
-	case shard.Began:
-		message, attrs = "started", append(attrs, slog.String("cause", notice.Text))
-	case shard.Repaired:
-		level, message = slog.LevelWarn, "repair: "+message
-	case shard.Warning, shard.Overrun:
-		level = slog.LevelWarn
-	case shard.Info, shard.Elected:
-	}
-	a.log.LogAttrs(context.Background(), level, message, attrs...)
 }

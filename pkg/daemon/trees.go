@@ -70,6 +70,7 @@ func (a *Agent) echo(t *tree, data []byte) {
 	if t == nil {
 		return
 	}
+	a.flushLog() // its start comes first
 	for line := range bytes.Lines(data) {
 		a.log.Info("output", "job", t.job, "shard", string(t.key), "line", string(bytes.TrimRight(line, "\r\n")))
 	}

@@ -13,7 +13,7 @@ import (
 const (
 	// burstTick is how often the loop looks round while commands queue for the
 	// spawners. Waking for each start and exit would take CPU from the next start.
-	burstTick = 2 * time.Millisecond
+	burstTick = 10 * time.Millisecond
 	// tidyAfter is how long after the last ending memory goes back to the system.
 	tidyAfter = 5 * time.Second
 	// stockLimit is how many cgroups are made ahead for commands that wait.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,7 +16,7 @@ import (
 
 const (
 	// spawners is how many commands are forked at once: each fork waits for its exec.
-	spawners = 2
+	spawners = 4
 	// When the queue has not moved for stuckAfter, as behind a dead network
 	// mount, one more spawner joins, up to maxSpawners.
 	stuckAfter  = time.Second
@@ -71,6 +70,7 @@ func (l *loop) spawner() {
 	defer runtime.UnlockOSThread()
 	setSlack(usualSlack) // Commands inherit it.
 	q := &l.queue
+	var found programs
 	for {
 		q.mu.Lock()
 		if len(q.runs) == 0 {
@@ -86,7 +86,7 @@ func (l *loop) spawner() {
 		q.runs, q.moved = q.runs[1:], Now()
 		q.mu.Unlock()
 
-		program, failure := findProgram(&r.Command)
+		program, failure := found.find(&r.Command)
 		if !r.gate.CompareAndSwap(gateOpen, int64(Now())) {
 			continue
 		}
@@ -101,65 +101,15 @@ func (l *loop) spawner() {
 	}
 }
 
-// findProgram resolves Argv[0]. Touching the folder and the program before the
-// fork also means that a dead mount blocks this goroutine, and not the runtime.
-func findProgram(c *Command) (string, *Ending) {
-	var stat unix.Stat_t
-	if c.Dir != "" {
-		err := unix.Stat(c.Dir, &stat)
-		if err == nil && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-			err = unix.ENOTDIR
-		}
-		if err != nil {
-			return "", notExecuted(err, fmt.Sprintf("cannot enter the folder %s: %v", c.Dir, err))
-		}
-	}
-	if len(c.Argv) == 0 || c.Argv[0] == "" {
-		return "", notExecuted(unix.ENOENT, "the command is empty")
-	}
-	name := c.Argv[0]
-	look := func(path string) error {
-		if c.Dir != "" && !filepath.IsAbs(path) {
-			path = c.Dir + "/" + path
-		}
-		return unix.Stat(path, &stat)
-	}
-	if strings.Contains(name, "/") {
-		if err := look(name); err != nil {
-			return "", notExecuted(err, fmt.Sprintf("cannot run %s: %v", describeProgram(name), err))
-		}
-		return name, nil
-	}
-	search, unusable := "/usr/local/bin:/usr/bin:/bin", ""
-	for _, entry := range c.Env {
-		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
-			search = value
-		}
-	}
-	for folder := range strings.SplitSeq(search, ":") {
-		if folder == "" {
-			folder = "."
-		}
-		if path := folder + "/" + name; look(path) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
-			if stat.Mode&0o111 != 0 {
-				return path, nil
-			}
-			unusable = path
-		}
-	}
-	if unusable != "" {
-		return unusable, nil // Executing it gives the error to report.
-	}
-	return "", notExecuted(unix.ENOENT, describeProgram(name)+" was not found in the job's PATH")
-}
-
 // launch starts one command. What it acquires goes into got, for the loop to release.
 func (l *loop) launch(c *Command, program string, got *launched) *Ending {
 	unready := func(what string, err error) *Ending {
 		return notExecuted(nil, fmt.Sprintf("could not prepare %s: %v", what, err))
 	}
 	// If the warden is killed, the command stops at once; Sweep sees to its descendants.
-	sys := &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}
+	// A session is how a tree is known without a cgroup. With one, a process group
+	// does, and spares the kernel making a scheduling group for each start.
+	sys := &syscall.SysProcAttr{Setsid: l.cgroups == nil, Setpgid: l.cgroups != nil, Pdeathsig: unix.SIGKILL}
 	uid := l.uid
 	if u := c.User; u != nil {
 		if l.uid != 0 && u.UID != l.uid {

@@ -291,6 +291,8 @@ type State struct {
 	Joined, Leased, Leader, Leaving, Skewed, Drained bool
 	Skew                                             time.Duration
 	Running, Waiting, Shards                         int
+	// Starting says that claims are being made, or wait for the warden to start them.
+	Starting bool
 	// OutOfTouch is the time since the last heartbeat, once the lease has lapsed.
 	OutOfTouch time.Duration
 	// Obstacle says what keeps it from joining.
@@ -311,7 +313,7 @@ func (m *Machine) State() State {
 	r := m.runner
 	s := State{
 		Joined: m.joined, Leased: m.leased, Leader: m.leader != nil, Leaving: m.leaving, Skewed: m.skewed, Drained: m.drained,
-		Skew: m.lease.skew(), Running: r.running, Waiting: len(r.ready), Shards: r.owned,
+		Skew: m.lease.skew(), Running: r.running, Waiting: len(r.ready), Shards: r.owned, Starting: r.claiming+r.unstarted > 0,
 		Obstacle: m.presence.obstacle, Published: m.presence.published(), Buried: m.presence.buried, Saved: m.journal.empty(),
 		Settled: m.journal.empty() && ((!m.leased && !m.config.Cleanup) || (len(r.held) == r.running && r.lane.idle() && m.presence.lane.idle())),
 	}

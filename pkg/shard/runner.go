@@ -10,7 +10,7 @@ import (
 // shards with it.
 const (
 	claimsPerBatch = 128
-	maxUnstarted   = 2 * claimsPerBatch
+	maxUnstarted   = 4 * claimsPerBatch
 )
 
 // runner keeps a unit for each record that the agent owns or has a claim on, and
