@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"log/slog"
+	"runtime/debug"
 	"time"
 
 	"ejd/pkg/exec"
@@ -17,6 +18,9 @@ const reviewInterval = time.Second
 // endings. The state folder has them, for the next agent to write.
 const farewellTime = 5 * time.Second
 
+// tidyAfter is how long after reading its files the agent gives back the memory that this took.
+const tidyAfter = 2 * time.Second
+
 // course is where the loop is headed, besides running jobs.
 type course struct {
 	upgrading bool
@@ -24,6 +28,7 @@ type course struct {
 	inherited bool
 	// reviewed and busy are the uptimes of the last review, and of the last reason to stay.
 	reviewed, busy time.Duration
+	tidyAt         time.Duration
 	state          shard.State
 	questions      []func()
 	unlogged       []slog.Record
@@ -88,6 +93,13 @@ func (a *Agent) steer() (done bool) {
 	c, state := &a.course, a.machine.State()
 	was := c.state
 	c.state = state
+	if state.Published && !was.Published {
+		c.tidyAt = a.clock.Up + tidyAfter
+	}
+	if c.tidyAt != 0 && a.clock.Up >= c.tidyAt && !state.Starting {
+		c.tidyAt = 0
+		a.workers.Go(debug.FreeOSMemory)
+	}
 	was.Skew, was.OutOfTouch, was.Running, was.Waiting = state.Skew, state.OutOfTouch, state.Running, state.Waiting
 	was.Settled, was.Saved, was.Starting = state.Settled, state.Saved, state.Starting
 	if !state.Starting || len(c.unlogged) > maxUnlogged || a.clock.Up-c.reviewed >= reviewInterval {

@@ -247,6 +247,7 @@ func TestCommandsInheritNothingOdd(t *testing.T) {
 
 	status := r.run(Command{ID: 1, Argv: []string{"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"}, MaxOutput: 1000})
 	wantText(t, status.Output, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n")
-	wantText(t, r.run(r.shell(2, `ls /proc/$$/fd; ulimit -n; test "$(cut -d' ' -f6 /proc/$$/stat)" = $$ && echo leader`)).Output, "0\n1\n2\n512\nleader\n")
+	wantText(t, r.run(r.shell(2, `ls /proc/$$/fd; ulimit -n; test "$(cut -d' ' -f5,7 /proc/$$/stat)" = "$$ 0" && echo leads a group, with no terminal`)).Output,
+		"0\n1\n2\n512\nleads a group, with no terminal\n")
 	wantText(t, r.run(r.shell(3, "exec cat /proc/self/timerslack_ns")).Output, "50000\n")
 }
