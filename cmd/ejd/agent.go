@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -15,9 +14,6 @@ import (
 	"ejd/pkg/config"
 	"ejd/pkg/daemon"
 )
-
-// gcPercent trades a little CPU for a quarter less heap: an agent lives long, and mostly waits.
-const gcPercent = 50
 
 func newAgentCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -49,9 +45,6 @@ func runAgent(cmd *cobra.Command, _ []string) error {
 	cfg, err := config.Load(cmd.Flags())
 	if check, _ := cmd.Flags().GetBool("check"); check || err != nil {
 		return err
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
 	}
 	self, err := os.Executable()
 	if err != nil {

@@ -51,13 +51,14 @@ type Agent struct {
 
 	inbox inbox
 	// The loop owns these.
-	machine  *shard.Machine
-	clock    shard.Clock
-	link     *link
-	trees    map[shard.Process]*tree
-	building int            // groups of starts whose commands are being built
-	built    []exec.Command // and not yet sent to the warden
-	course   course
+	machine       *shard.Machine
+	clock         shard.Clock
+	link          *link
+	trees         map[shard.Process]*tree
+	building      int            // groups of starts whose commands are being built
+	built         []exec.Command // and not yet sent to the warden
+	unsavedOutput int
+	course        course
 
 	access  *access
 	files   *files

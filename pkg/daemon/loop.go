@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"ejd/pkg/exec"
@@ -17,9 +16,6 @@ const reviewInterval = time.Second
 // farewellTime is how long a leaving agent waits for the registry to take its last
 // endings. The state folder has them, for the next agent to write.
 const farewellTime = 5 * time.Second
-
-// tidyAfter is how long after reading its files the agent gives back the memory that this took.
-const tidyAfter = 2 * time.Second
 
 // course is where the loop is headed, besides running jobs.
 type course struct {
@@ -98,7 +94,7 @@ func (a *Agent) steer() (done bool) {
 	}
 	if c.tidyAt != 0 && a.clock.Up >= c.tidyAt && !state.Starting {
 		c.tidyAt = 0
-		a.workers.Go(debug.FreeOSMemory)
+		a.workers.Go(economise)
 	}
 	was.Skew, was.OutOfTouch, was.Running, was.Waiting = state.Skew, state.OutOfTouch, state.Running, state.Waiting
 	was.Settled, was.Saved, was.Starting = state.Settled, state.Saved, state.Starting

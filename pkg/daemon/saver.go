@@ -102,6 +102,7 @@ func logEntry(log *slog.Logger, e *history.Entry) {
 
 // batch adds to the machine's outcomes what the warden knows of them.
 func (a *Agent) batch(save *shard.Save) history.Batch {
+	a.unsavedOutput = 0
 	batch := history.Batch{Memory: save.Memory, Entries: make([]history.Saved, len(save.Entries))}
 	for i, e := range save.Entries {
 		saved := &batch.Entries[i]

@@ -10,6 +10,9 @@ import (
 	"ejd/pkg/shard"
 )
 
+// maxUnsavedOutput is how many bytes of output may wait in memory for a burst to end.
+const maxUnsavedOutput = 4 << 20
+
 // tree is what the daemon keeps of a process tree until the history has its ending.
 type tree struct {
 	job      string
@@ -90,6 +93,9 @@ func (a *Agent) ended(process shard.Process, e *exec.Ending) {
 	}
 	if a.machine.Ended(process, ending) {
 		a.trees[process] = &tree{ending: e}
+		if a.unsavedOutput += len(e.Output); a.unsavedOutput > maxUnsavedOutput {
+			a.machine.Hurry()
+		}
 	} else {
 		delete(a.trees, process)
 	}

@@ -44,8 +44,9 @@ const (
 // Saving costs less in groups, and least once a burst of starts is over.
 const (
 	saveDelay      = 50 * time.Millisecond
-	burstSaveDelay = 500 * time.Millisecond
+	burstSaveDelay = 5 * time.Second
 	memoryDelay    = time.Second
+	maxEntries     = 8192
 )
 
 // journal gathers what is to be saved, and has one Save on its way at a time.
@@ -108,12 +109,14 @@ func (j *journal) wait() time.Duration {
 	m, wait := j.m, time.Duration(math.MaxInt64)
 	switch {
 	case j.sent || j.empty():
-	case j.hurried || m.leaving || m.still || m.config.Cleanup:
+	case j.hurried || len(j.save.Entries) >= maxEntries || m.leaving || m.still || m.config.Cleanup:
 		wait = 0
 	case m.runner.unstarted > 0 && len(j.save.Entries) > 0:
 		wait = j.entriesAt + burstSaveDelay - m.up
 	case len(j.save.Entries) > 0:
 		wait = j.entriesAt + saveDelay - m.up
+	case m.runner.unstarted > 0:
+		wait = j.memoryAt + burstSaveDelay - m.up
 	default:
 		wait = j.memoryAt + memoryDelay - m.up
 	}
@@ -132,6 +135,9 @@ func (j *journal) step() {
 	j.m.out.Save = new(j.save)
 	*j = journal{m: j.m, waiting: j.then, sent: true}
 }
+
+// Hurry has the endings saved without waiting for more, as when their output takes much memory.
+func (m *Machine) Hurry() { m.journal.hurry() }
 
 // Saved says that the last Save is done with.
 func (m *Machine) Saved() {

@@ -91,7 +91,7 @@ func (k Key) Host() string {
 
 // Content is what a node of the registry, or the state folder's copy of one, can hold.
 type Content interface {
-	Format | Agent | Live | Job | Record | Assignment | Lock | Reshard | page | remembered | job.Spec
+	Format | Agent | Live | Job | Record | Outcome | Assignment | Lock | Reshard | page | remembered | job.Spec
 }
 
 // Encode gives a node's bytes.

@@ -122,13 +122,15 @@ func (u *unit) remember(e *entry) {
 	}
 }
 
+// memory gives a remembered. It is put together by hand because the encoder would
+// parse the record again, which costs more than all the rest of a start.
 func (u *unit) memory() []byte {
-	kept := remembered{Record: u.knownData}
+	ended := []byte("null")
 	u.replays.token = 0
 	if h := u.held; h != nil && h.outcome != nil && u.known.Claim.is(&h.claim) {
-		kept.Ended, u.replays.token, u.replays.cursor = h.outcome, u.known.Token, u.known.Cursor
+		ended, u.replays.token, u.replays.cursor = Encode(h.outcome), u.known.Token, u.known.Cursor
 	}
-	return Encode(&kept)
+	return fmt.Appendf(nil, `{"record":%s,"ended":%s}`, u.knownData, ended)
 }
 
 func (u *unit) decide(e *entry, admitted bool) {
