@@ -135,3 +135,15 @@ func TestTheLeaderRefusesShardsPastTheLimit(t *testing.T) {
 		t.Errorf("%d jobs were made", len(made))
 	}
 }
+
+func TestABeforeThatSucceedsOutOfTouchLeavesEveryStepAccountedFor(t *testing.T) {
+	s := newScene(t, 2, define("j", 1, once, withSteps))
+	s.takes(200*time.Millisecond, 0)
+	s.until(2.1)
+	cutOff := s.judge.started[0].host
+	cutOff.cutOff = true
+	s.until(10)
+	cutOff.heal()
+	s.until(15)
+	s.history("j", "2/before schedule lost", "2/before schedule ok", "2/0 schedule missed", "2/after schedule missed")
+}

@@ -39,6 +39,9 @@ func (d *draft) operateGate() {
 	if !d.awaitShards() {
 		return
 	}
+	if open.Unprepared && d.job.Spec.Shape.After {
+		d.note(Outcome{Run: open.Run, Step: After, Number: open.Number, Cause: open.Cause, Result: Missed, Reason: open.unprepared()})
+	}
 	if open.Unprepared || !d.job.Spec.Shape.After {
 		d.close(OK)
 		return
@@ -207,6 +210,15 @@ func (d *draft) logUnrun(o *Outcome, overrun bool) {
 	}
 }
 
+// unprepared says why a run's later steps do not start. A before that was given up
+// for lost may turn out in the history to have succeeded, too late.
+func (o *Opening) unprepared() string {
+	if o.Result == Lost {
+		return "before did not succeed in time: it was given up for lost"
+	}
+	return "before did not succeed"
+}
+
 // followGate joins the run that the gate has open.
 func (d *draft) followGate() {
 	gate := d.u.job.gate
@@ -229,6 +241,6 @@ func (d *draft) followGate() {
 	attempt.Number = d.numberIn(open.ID, open.Number)
 	d.Followed, d.Next, d.changed = open.Seq, &attempt, true
 	if open.Unprepared {
-		d.drop(&attempt, Missed, "before did not succeed")
+		d.drop(&attempt, Missed, open.unprepared())
 	}
 }

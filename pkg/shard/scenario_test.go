@@ -319,7 +319,7 @@ func TestNothingFollowsABeforeThatFailed(t *testing.T) {
 	s := newScene(t, 2, define("j", 2, once, withSteps), define("next", 1, needs("j")))
 	s.takes(0, 1)
 	s.until(5)
-	s.history("j", "2/before schedule failed", "2/0 schedule missed", "2/1 schedule missed")
+	s.history("j", "2/before schedule failed", "2/0 schedule missed", "2/1 schedule missed", "2/after schedule missed")
 	s.history("next", "2-2/run missed 1")
 }
 
