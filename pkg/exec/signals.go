@@ -12,6 +12,9 @@ import (
 // The real-time signals for which Go installs handlers.
 const firstRealTime, lastRealTime unix.Signal = 35, 64
 
+// Signals that Go leaves as it finds them, and that posix_spawn may have left ignored.
+const glibcCancel, muslSyncCall unix.Signal = 32, 34
+
 // arrangeSignals makes the warden deaf to what is meant for the agent, and leaves no signal ignored for commands to inherit.
 func arrangeSignals() error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM,
@@ -19,7 +22,7 @@ func arrangeSignals() error {
 
 	// A handler for SIGCHLD would wake a thread at every exit, and each of the
 	// others costs every fork a system call to take it away again.
-	unhandled := []unix.Signal{unix.SIGCHLD, unix.SIGCONT, unix.SIGWINCH}
+	unhandled := []unix.Signal{unix.SIGCHLD, unix.SIGCONT, unix.SIGWINCH, glibcCancel, muslSyncCall}
 	for s := firstRealTime; s <= lastRealTime; s++ {
 		unhandled = append(unhandled, s)
 	}
