@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"path"
 
-	"golang.org/x/sync/errgroup"
-
 	"ejd/pkg/registry"
 )
 
@@ -46,15 +44,10 @@ func (c *Cluster) Dump(ctx context.Context) (map[string]DumpedNode, error) {
 
 func nextLevel(ctx context.Context, s registry.Session, parents []string) ([]string, error) {
 	lists := make([][]string, len(parents))
-	listing, ctx := errgroup.WithContext(ctx)
-	listing.SetLimit(64)
-	for i, parent := range parents {
-		listing.Go(func() (err error) {
-			lists[i], err = children(ctx, s, parent)
-			return err
-		})
-	}
-	err := listing.Wait()
+	err := registry.Pipeline(ctx, len(parents), 64, func(ctx context.Context, i int) (err error) {
+		lists[i], err = children(ctx, s, parents[i])
+		return err
+	})
 	var paths []string
 	for i, parts := range lists {
 		for _, part := range parts {

@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"ejd/pkg/exec"
 	"ejd/pkg/registry"
 	"ejd/pkg/shard"
@@ -186,28 +184,22 @@ const readsInFlight = 128
 // fetch answers reads, many at a time.
 func fetch(ctx context.Context, session registry.Session, reads []shard.Read) ([]shard.Found, error) {
 	found := make([]shard.Found, len(reads))
-	var taken atomic.Int64
-	var readers errgroup.Group
-	for range min(readsInFlight, len(reads)) {
-		readers.Go(func() (err error) {
-			for i := taken.Add(1) - 1; i < int64(len(reads)); i = taken.Add(1) - 1 {
-				f := &found[i]
-				if f.Read = reads[i]; f.Children {
-					f.Names, err = session.List(ctx, f.Path, f.Watch)
-				} else {
-					f.Node, err = session.Get(ctx, f.Path, f.Watch)
-				}
-				switch f.Exists = err == nil; {
-				case err == nil, errors.Is(err, registry.ErrNoNode), errors.Is(err, registry.ErrBadPath):
-				case errors.Is(err, registry.ErrDenied) && f.Path != "/" && f.Path != shard.FormatPath:
-					// One stranger's node is as good as damaged, and must not hold up the rest.
-					f.Exists = true
-				default:
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return found, readers.Wait()
+	err := registry.Pipeline(ctx, len(reads), readsInFlight, func(ctx context.Context, i int) (err error) {
+		f := &found[i]
+		if f.Read = reads[i]; f.Children {
+			f.Names, err = session.List(ctx, f.Path, f.Watch)
+		} else {
+			f.Node, err = session.Get(ctx, f.Path, f.Watch)
+		}
+		switch f.Exists = err == nil; {
+		case err == nil, errors.Is(err, registry.ErrNoNode), errors.Is(err, registry.ErrBadPath):
+		case errors.Is(err, registry.ErrDenied) && f.Path != "/" && f.Path != shard.FormatPath:
+			// One stranger's node is as good as damaged, and must not hold up the rest.
+			f.Exists = true
+		default:
+			return err
+		}
+		return nil
+	})
+	return found, err
 }

@@ -22,22 +22,33 @@ type Found struct {
 // order of paths. It is no snapshot: each node is read as by Get.
 func GetAll(ctx context.Context, s Session, paths []string, watch bool) ([]Found, error) {
 	found := make([]Found, len(paths))
+	err := Pipeline(ctx, len(paths), readsInFlight, func(ctx context.Context, i int) error {
+		node, err := s.Get(ctx, paths[i], watch)
+		if err != nil && !errors.Is(err, ErrNoNode) {
+			return err
+		}
+		found[i] = Found{Node: node, Exists: err == nil}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// Pipeline makes requests 0 to n-1, at most inFlight at a time, and gives the first error.
+func Pipeline(ctx context.Context, n, inFlight int, request func(ctx context.Context, i int) error) error {
 	var taken atomic.Int64
-	readers, ctx := errgroup.WithContext(ctx)
-	for range min(readsInFlight, len(paths)) {
-		readers.Go(func() error {
-			for i := taken.Add(1) - 1; i < int64(len(paths)); i = taken.Add(1) - 1 {
-				node, err := s.Get(ctx, paths[i], watch)
-				if err != nil && !errors.Is(err, ErrNoNode) {
+	workers, ctx := errgroup.WithContext(ctx)
+	for range min(inFlight, n) {
+		workers.Go(func() error {
+			for i := int(taken.Add(1)) - 1; i < n; i = int(taken.Add(1)) - 1 {
+				if err := request(ctx, i); err != nil {
 					return err
 				}
-				found[i] = Found{Node: node, Exists: err == nil}
 			}
 			return nil
 		})
 	}
-	if err := readers.Wait(); err != nil {
-		return nil, err
-	}
-	return found, nil
+	return workers.Wait()
 }
