@@ -8,6 +8,8 @@ VERSION ?= $(shell scripts/version.sh)
 # sudo drops Go's usual folder from PATH.
 export PATH := $(PATH):/usr/local/go/bin
 export CGO_ENABLED := 0
+# The linter caches findings with their paths, so a cache must not outlive its checkout.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 
 GOLANGCI_LINT_VERSION := v2.12.2
 NFPM_VERSION := v2.48.0
