@@ -88,7 +88,7 @@ func (s *Server) openPeerPort(ctx context.Context, listener net.Listener) *peerP
 	ctx, stop := context.WithCancel(ctx)
 	port := &peerPort{netip.AddrPortFrom(address.Addr().Unmap(), address.Port()), stop, make(chan error, 1)}
 	go func() {
-		port.stopped <- s.serve(ctx, tls.NewListener(listener, s.mutual), peerHandler(s.self, s.cluster, s.record))
+		port.stopped <- serve(ctx, s.httpServer(peerHandler(s.self, s.cluster, s.record)), tls.NewListener(listener, s.mutual))
 	}()
 	s.log.Debug("serving other agents", "address", port.address.String())
 	return port

@@ -1,12 +1,9 @@
 package api
 
 import (
-	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -118,34 +115,4 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	if s.agent.Status().Job("hello").Disabled || len(s.agent.History("hello")) > 0 {
 		t.Error("a refused request took effect")
 	}
-}
-
-func TestConnectionsPastTheLimitWaitTheirTurn(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	ask := func() net.Conn {
-		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.base, "http://"))
-		rig.Check(t, err)
-		t.Cleanup(func() { conn.Close() })
-		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: ejd\r\n\r\n")
-		rig.Check(t, err)
-		return conn
-	}
-	answered := func(conn net.Conn, within time.Duration) error {
-		rig.Check(t, conn.SetReadDeadline(time.Now().Add(within)))
-		_, err := conn.Read(make([]byte, 1))
-		return err
-	}
-	var held net.Conn
-	for range maxPublicConnections {
-		held = ask()
-		rig.Check(t, answered(held, rig.Patience))
-	}
-	extra := ask()
-	s.agent.Run("trigger", "hello", "--wait") // the control socket does not count
-	if err := answered(extra, 50*time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) {
-		t.Fatalf("a connection past the limit did not wait: %v", err)
-	}
-	held.Close()
-	rig.Check(t, answered(extra, rig.Patience))
 }

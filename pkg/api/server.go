@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
 	"ejd/pkg/cluster"
@@ -33,10 +32,6 @@ const (
 	// farewell lets the answer to a request that is in flight leave before the agent does.
 	farewell = 200 * time.Millisecond
 )
-
-// maxPublicConnections keeps those who need no token to connect from using up the
-// descriptors and memory that commands need. Further ones wait in the kernel's queue.
-const maxPublicConnections = 256
 
 // Options is what a Server serves besides the API. Any of them may be nil.
 type Options struct {
@@ -116,11 +111,13 @@ func (s *Server) Run(ctx context.Context) error {
 	if public != nil {
 		s.publicAddress = public.Addr()
 		s.log.Info("serving the dashboard, the API and metrics", "address", public.Addr().String())
-		serving.Go(func() error {
-			return s.serve(ctx, netutil.LimitListener(public, maxPublicConnections), s.publicHandler(operators))
-		})
+		admitted := newAdmission(public, maxPublicConnections)
+		server := s.httpServer(s.publicHandler(operators))
+		// Otherwise a stranger who reads no answer would count as busy for ever. A request with a longer limit extends it.
+		server.ConnState, server.WriteTimeout = admitted.track, readTime
+		serving.Go(func() error { return serve(ctx, server, admitted) })
 	}
-	serving.Go(func() error { return s.serve(ctx, control, operators) })
+	serving.Go(func() error { return serve(ctx, s.httpServer(operators), control) })
 	serving.Go(func() error {
 		err := s.learnKeys(ctx)
 		if err == nil && len(cfg.ZooKeeper.Servers) > 0 {
@@ -165,13 +162,17 @@ func listenAt(ctx context.Context, setting, address string) (net.Listener, error
 	return listener, nil
 }
 
-func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{
-		Handler: handler, ConnContext: identify, BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadTimeout: readTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeader,
+func (s *Server) httpServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, ConnContext: identify, ReadTimeout: readTime, IdleTimeout: idleTime, MaxHeaderBytes: maxHeader,
 		// What it logs is strangers' failed handshakes and clients that went away, but for a panic.
 		ErrorLog: slog.NewLogLogger(quietUnlessPanic{s.log.Handler()}, slog.LevelError),
 	}
+}
+
+// serve runs a server until ctx ends.
+func serve(ctx context.Context, server *http.Server, listener net.Listener) error {
+	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	var stopping sync.WaitGroup
 	defer stopping.Wait()
 	over, end := context.WithCancel(ctx)
