@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"iter"
+	"math"
 	"math/bits"
 	"slices"
 	"time"
@@ -53,12 +54,12 @@ func (c *calendar) count(from, to int64) int64 {
 	return n
 }
 
-// end returns a Unix second that is after the last reading in any zone.
-func (c *calendar) end() int64 {
+// bounds returns a range of Unix seconds that holds every reading, in any zone.
+func (c *calendar) bounds() (from, to int64) {
 	if c.years == nil {
-		return horizon
+		return math.MinInt64, horizon
 	}
-	return date(c.years[len(c.years)-1]+1, time.January, 2).Unix()
+	return date(c.years[0]-1, time.December, 31).Unix(), date(c.years[len(c.years)-1]+1, time.January, 2).Unix()
 }
 
 // possible reports whether the calendar has any reading at all.
@@ -66,7 +67,7 @@ func (c *calendar) possible() bool {
 	// The 28 years from 1970 hold every arrangement of dates and weekdays.
 	to := date(1998, time.January, 1).Unix()
 	if c.years != nil {
-		to = c.end()
+		_, to = c.bounds()
 	}
 	_, ok := c.first(0, to)
 	return ok
@@ -82,18 +83,27 @@ type month struct {
 func (c *calendar) monthsIn(from, to int64) iter.Seq[month] {
 	return func(yield func(month) bool) {
 		year, number, _ := time.Unix(from, 0).UTC().Date()
-		for start := date(year, number, 1); start.Unix() < to; {
-			year, number, _ = start.Date()
-			if _, listed := slices.BinarySearch(c.years, year); c.years != nil && !listed {
-				start = date(year+1, time.January, 1)
+		for {
+			if c.years != nil {
+				i, listed := slices.BinarySearch(c.years, year)
+				if i == len(c.years) {
+					return
+				} else if !listed {
+					year, number = c.years[i], time.January
+				}
+			}
+			passed := c.months.below(int(number))
+			if passed == c.months.size() {
+				year, number = year+1, time.January
 				continue
 			}
-			next := date(year, number+1, 1)
+			number = time.Month(c.months.nth(passed))
+			start, next := date(year, number, 1), date(year, number+1, 1)
 			length := int(next.Unix()-start.Unix()) / secondsPerDay
-			if c.months.has(int(number)) && !yield(month{start.Unix(), c.days.in(length, start.Weekday())}) {
+			if start.Unix() >= to || !yield(month{start.Unix(), c.days.in(length, start.Weekday())}) {
 				return
 			}
-			start = next
+			number++
 		}
 	}
 }

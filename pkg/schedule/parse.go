@@ -12,13 +12,13 @@ import (
 	"ejd/pkg/units"
 )
 
-// MaxLength is the most bytes that an expression may have.
-const MaxLength = 1024
+// maxLength is the most bytes that an expression may have.
+const maxLength = 1024
 
 // Parse reads an expression whose times of day are those of zone.
 func Parse(expr string, zone *time.Location) (*Schedule, error) {
-	if len(expr) > MaxLength {
-		return nil, fmt.Errorf("the schedule is longer than the limit of %d bytes; use ranges and steps", MaxLength)
+	if len(expr) > maxLength {
+		return nil, fmt.Errorf("the schedule is longer than the limit of %d bytes; use ranges and steps", maxLength)
 	}
 	slots, err := parseWords(strings.Fields(expr), zone)
 	if err != nil {

@@ -20,9 +20,6 @@ type Schedule struct {
 	zone  *time.Location
 }
 
-// Zone returns the zone in which the schedule gives its slots.
-func (s *Schedule) Zone() *time.Location { return s.zone }
-
 // Next returns the first slot later than after.
 func (s *Schedule) Next(after time.Time) (time.Time, bool) {
 	slot, ok := s.slots.first(secondAfter(after), horizon)

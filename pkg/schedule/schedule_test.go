@@ -89,6 +89,18 @@ func TestATimeWithNoOffsetFollowsTheRulesForClockChanges(t *testing.T) {
 	}
 }
 
+func TestListedYearsBeginAndEndInTheZone(t *testing.T) {
+	for _, c := range [][3]string{
+		{"0 0 0 1 1 * 2030,2099", "Pacific/Kiritimati", "2030-01-01T00:00:00+14:00,2099-01-01T00:00:00+14:00"},
+		{"59 59 23 31 12 * 2030,2099", "Pacific/Pago_Pago", "2030-12-31T23:59:59-11:00,2099-12-31T23:59:59-11:00"},
+		{"0 30 2 8 3 * 2026,2099", "America/New_York", "2099-03-08T03:00:00-04:00"},
+	} {
+		if got := coming(t, c[0], c[1], "2027-01-01T00:00:00Z", 3); got != c[2] {
+			t.Errorf("%s in %s: got %s, want %s", c[0], c[1], got, c[2])
+		}
+	}
+}
+
 func TestErrorsSayTheMend(t *testing.T) {
 	for expr, want := range map[string]string{
 		"":                           "empty",

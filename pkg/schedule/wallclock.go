@@ -49,7 +49,8 @@ func (w *wallClock) count(from, to int64) int64 {
 // stretches cuts [from, to) at the zone's clock changes.
 func (w *wallClock) stretches(from, to int64) iter.Seq[stretch] {
 	return func(yield func(stretch) bool) {
-		to := min(to, w.calendar.end())
+		earliest, latest := w.calendar.bounds()
+		from, to := max(from, earliest), min(to, latest)
 		for from < to {
 			start, end, offset := w.period(from)
 			s := stretch{from: from, to: min(end, to), offset: offset}

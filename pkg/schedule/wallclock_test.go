@@ -52,7 +52,11 @@ func TestNextLatestAndCountAgreeAcrossClockChanges(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		day, err := time.ParseInLocation(time.DateOnly, change[1], s.Zone())
+		zone, err := time.LoadLocation(change[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		day, err := time.ParseInLocation(time.DateOnly, change[1], zone)
 		if err != nil {
 			t.Fatal(err)
 		}
