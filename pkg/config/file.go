@@ -1,8 +1,6 @@
 package config
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -16,6 +14,7 @@ import (
 
 	"ejd/pkg/notify"
 	"ejd/pkg/suggest"
+	"ejd/pkg/yamlfile"
 )
 
 const maxFileSize = 1 << 20
@@ -38,44 +37,31 @@ func readFile(file string) ([]byte, error) {
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than a configuration file may be (1 MiB)", file)
 	}
-	return data, err
+	return yamlfile.Text(data)
 }
 
-func parseDocument(file string, data []byte, settings []setting) *document {
+func parseDocument(file string, text []byte, settings []setting) *document {
 	d := &document{
 		file: file, settings: settings,
 		places: map[string]string{}, labels: map[string]string{}, notifiers: map[string]notify.Config{},
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var root yaml.Node
-		err := decoder.Decode(&root)
-		switch {
-		case errors.Is(err, io.EOF):
-			return d
-		case err != nil:
-			d.syntaxError(err)
-			return d
-		case len(root.Content) == 0 || isNull(root.Content[0]):
-		case d.values != nil:
-			d.fail(root.Content[0], "a second document begins here; remove the --- above it")
-			return d
-		default:
-			d.values = d.section("", root.Content[0])
+	for root, err := range yamlfile.Documents(text) {
+		if err != nil {
+			d.errs = append(d.errs, fmt.Errorf("%s:%w", file, err))
+		} else if d.values != nil {
+			d.fail(root, "a second document begins here; remove the --- above it")
+			break
+		} else {
+			d.values = d.section("", root)
 		}
 	}
-}
-
-func (d *document) syntaxError(err error) {
-	if load, ok := errors.AsType[*yaml.LoadError](err); ok {
-		at := &yaml.Node{Line: max(load.Mark.Line, 1), Column: max(load.Mark.Column, 1)}
-		d.fail(at, "%s; indent with spaces, follow each colon with a plain space, and quote a value that has punctuation", load.Message)
-		return
-	}
-	d.errs = append(d.errs, fmt.Errorf("%s: %w", d.file, err))
+	return d
 }
 
 func (d *document) place(n *yaml.Node) string {
@@ -160,7 +146,7 @@ func (d *document) readLabels(n *yaml.Node) {
 	for name, value := range d.pairs("labels", n) {
 		if err := checkLabel(name.Value); err != nil {
 			d.fail(name, "labels: %v", err)
-		} else if isNull(value) { // as YAML reads {zone:a} and {zone=a}
+		} else if yamlfile.IsNull(value) { // as YAML reads {zone:a} and {zone=a}
 			d.fail(name, "labels: %q has no value; write it like {zone: a}, with a space after the colon", name.Value)
 		}
 		d.labels[name.Value] = d.text("labels."+name.Value, value)
@@ -212,9 +198,9 @@ func (d *document) fill(key string, n *yaml.Node, into reflect.Value) {
 // pairs yields the keys and values of a mapping, each key once.
 func (d *document) pairs(key string, n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(name, value *yaml.Node) bool) {
-		n := resolve(n)
+		n := yamlfile.Resolve(n)
 		switch {
-		case isNull(n):
+		case yamlfile.IsNull(n):
 			return
 		case n.Kind != yaml.MappingNode && key == "":
 			d.fail(n, "the configuration must be lines of `key: value`, with a plain space after the colon")
@@ -225,7 +211,7 @@ func (d *document) pairs(key string, n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.N
 		}
 		lines := map[string]int{}
 		for pair := range slices.Chunk(n.Content, 2) {
-			name := resolve(pair[0])
+			name := yamlfile.Resolve(pair[0])
 			if first, twice := lines[name.Value]; twice {
 				d.fail(name, "%q is also set on line %d; keep one of them", name.Value, first)
 				continue
@@ -240,12 +226,12 @@ func (d *document) pairs(key string, n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.N
 
 // text is a single value as it was typed.
 func (d *document) text(key string, n *yaml.Node) string {
-	switch n = resolve(n); {
+	switch n = yamlfile.Resolve(n); {
 	case n.Kind != yaml.ScalarNode:
 		d.fail(n, "%s takes a single value; if this is one, put it in quotes", key)
-	case n.Style&yaml.TaggedStyle != 0 || n.Tag == "!":
+	case yamlfile.Tagged(n):
 		d.fail(n, "%s: YAML takes a leading ! for a tag; put the value in quotes", key)
-	case !isNull(n):
+	case !yamlfile.IsNull(n):
 		return n.Value
 	}
 	return ""
@@ -253,7 +239,7 @@ func (d *document) text(key string, n *yaml.Node) string {
 
 // texts is a list of values, or a single one.
 func (d *document) texts(key string, n *yaml.Node) []string {
-	if n = resolve(n); isNull(n) {
+	if n = yamlfile.Resolve(n); yamlfile.IsNull(n) {
 		return nil
 	}
 	if n.Kind != yaml.SequenceNode {
@@ -265,12 +251,3 @@ func (d *document) texts(key string, n *yaml.Node) []string {
 	}
 	return list
 }
-
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

@@ -36,17 +36,17 @@ func (in installation) gather(flags *pflag.FlagSet, file string) (*Config, error
 		return nil, fmt.Errorf("the host's name: %w", err)
 	}
 	c := &Config{Name: hostname, Host: hostname, JobsDir: in.jobsDir(), StateDir: in.stateDir}
-	var data []byte
+	var text []byte
 	if file != "" {
 		if c.File, err = filepath.Abs(file); err == nil {
-			data, err = readFile(file)
+			text, err = readFile(file)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the configuration file: %w", err)
 		}
 	}
 	settings := c.settings()
-	from := sources{flags: flags, document: parseDocument(file, data, settings), layers: viper.New(), origins: map[string]string{}}
+	from := sources{flags: flags, document: parseDocument(file, text, settings), layers: viper.New(), origins: map[string]string{}}
 	if err := from.layers.MergeConfigMap(from.document.values); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+
+	"ejd/pkg/yamlfile"
 )
 
 // setting is one value of a YAML, JSON or properties document, under the dotted
@@ -110,18 +112,14 @@ func joinKey(outer, name string) string { return strings.TrimPrefix(outer+"."+na
 
 func readYAML(file, text string) ([]document, error) {
 	var documents []document
-	decoder := yaml.NewDecoder(strings.NewReader(text))
 	f := flattener{file: file, budget: 1<<20 + 16*len(text)}
-	for {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s is not valid YAML, JSON or properties: %w", file, err)
+	for root, err := range yamlfile.Documents([]byte(text)) {
+		if err != nil {
+			return nil, fmt.Errorf("%s:%w (the file is not JSON or properties either)", file, err)
 		}
-		items := root.Content
-		if len(items) == 1 && items[0].Kind == yaml.SequenceNode {
-			items = items[0].Content // a list of configurations
+		items := []*yaml.Node{root}
+		if root.Kind == yaml.SequenceNode {
+			items = root.Content // a list of configurations
 		}
 		for _, item := range items {
 			f.settings = nil
@@ -131,6 +129,7 @@ func readYAML(file, text string) ([]document, error) {
 			documents = append(documents, f.settings)
 		}
 	}
+	return documents, nil
 }
 
 type flattener struct {
@@ -162,7 +161,7 @@ func (f *flattener) flatten(key string, node *yaml.Node, line, depth int) bool {
 		return f.flattenMapping(key, node, depth)
 	default:
 		s := setting{key: key, at: Place{f.file, line}}
-		if node.ShortTag() != "!!null" {
+		if !yamlfile.IsNull(node) {
 			s.value = node.Value
 		}
 		f.settings = append(f.settings, s)

@@ -14,6 +14,7 @@ import (
 
 	"ejd/pkg/schedule"
 	"ejd/pkg/suggest"
+	"ejd/pkg/yamlfile"
 )
 
 const (
@@ -130,7 +131,7 @@ func readKey(j *Job, v value) {
 func (v value) command() *Command {
 	if v.node.Kind == yaml.ScalarNode {
 		script := v.argument()
-		if strings.TrimSpace(script) == "" && !tagged(v.node) {
+		if strings.TrimSpace(script) == "" && !yamlfile.Tagged(v.node) {
 			v.fail("empty; write what to run")
 		}
 		return &Command{Script: script}

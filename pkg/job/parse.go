@@ -3,19 +3,16 @@ package job
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"ejd/pkg/suggest"
+	"ejd/pkg/yamlfile"
 )
 
 // maxErrors is where the reading of one file stops.
@@ -61,7 +58,7 @@ func (p *parser) documents(data []byte) []*Job {
 		p.fail(start, "the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)
 		return nil
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := yamlfile.Text(data)
 	if err != nil {
 		p.fail(start, "%v; save the file as UTF-8", err)
 		return nil
@@ -70,22 +67,12 @@ func (p *parser) documents(data []byte) []*Job {
 		p.fail(&yaml.Node{Line: line, Column: 1}, "the job has more than the limit of %d commas, colons and list items; move its data to a file that the command reads", maxSeparators)
 		return nil
 	}
-	loader, err := yaml.NewLoader(bytes.NewReader(text))
-	if err != nil {
-		p.fail(start, "%v", err)
-		return nil
-	}
 	var jobs []*Job
-	for len(p.errs) <= maxErrors {
-		var document yaml.Node
-		if err := loader.Load(&document); err != nil {
-			if !errors.Is(err, io.EOF) {
-				at, message := explainSyntax(err, text)
-				p.fail(at, "%s", message)
-			}
+	for root, err := range yamlfile.Documents(text) {
+		if err != nil {
+			p.fail(&yaml.Node{Line: err.Line, Column: err.Column}, "%s", err.Message)
 			break
 		}
-		root := document.Content[0]
 		if p.size += p.measure(root); p.size > MaxFileSize {
 			p.fail(root, "with its aliases expanded, the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)
 			return nil
@@ -96,6 +83,9 @@ func (p *parser) documents(data []byte) []*Job {
 		if len(jobs) > MaxJobs {
 			p.fail(root, "the file has more than the limit of %d jobs; use several namespaces", MaxJobs)
 			return nil
+		}
+		if len(p.errs) > maxErrors {
+			break
 		}
 	}
 	return jobs
@@ -147,11 +137,8 @@ func (p *parser) fail(at *yaml.Node, format string, args ...any) {
 
 // job reads one document. It returns nil for one that is faulty or holds no job.
 func (p *parser) job(root *yaml.Node) *Job {
-	if isNull(root) {
-		return nil
-	}
 	if root.Kind != yaml.MappingNode && strings.Contains(root.Value, ":\u00a0") {
-		p.fail(root, noBreakSpace)
+		p.fail(root, yamlfile.NoBreakSpace)
 		return nil
 	}
 	if root.Kind != yaml.MappingNode {

@@ -13,6 +13,7 @@ import (
 
 	"ejd/pkg/suggest"
 	"ejd/pkg/units"
+	"ejd/pkg/yamlfile"
 )
 
 const (
@@ -31,11 +32,7 @@ type value struct {
 }
 
 func (p *parser) value(name string, n *yaml.Node) value {
-	v := value{p: p, name: name, key: n, node: n}
-	if n.Kind == yaml.AliasNode {
-		v.node = n.Alias
-	}
-	return v
+	return value{p: p, name: name, key: n, node: yamlfile.Resolve(n)}
 }
 
 func (v value) fail(format string, args ...any) {
@@ -49,16 +46,12 @@ func (v value) check(err error) {
 	}
 }
 
-func tagged(n *yaml.Node) bool { return n.Style&yaml.TaggedStyle != 0 || n.Tag == "!" }
-
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" && !tagged(n) }
-
 // absent reports whether the key is missing, or has nothing after its colon.
-func (v value) absent() bool { return v.node == nil || isNull(v.node) && v.node.Value == "" }
+func (v value) absent() bool { return v.node == nil || yamlfile.IsNull(v.node) && v.node.Value == "" }
 
 func (v value) is(kind yaml.Kind, expected string) bool {
 	switch {
-	case tagged(v.node):
+	case yamlfile.Tagged(v.node):
 		v.fail("YAML reads a leading ! as a tag, and drops it; put the value in quotes")
 	case v.node.Kind != kind:
 		v.fail("expected %s", expected)
