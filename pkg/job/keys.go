@@ -226,7 +226,7 @@ func checkVariable(name string) error {
 
 func (v value) limits() Limits {
 	var limits Limits
-	for _, entry := range v.pairs() {
+	for _, entry := range v.fields([]string{"memory", "cpu"}) {
 		switch before := len(v.p.errs); entry.name {
 		case "memory":
 			if limits.Memory = entry.size(); limits.Memory < minMemory && len(v.p.errs) == before {
@@ -239,8 +239,6 @@ func (v value) limits() Limits {
 				entry.fail("expected a number of cores from 0.01 to 4096, such as 0.5 or 2")
 			}
 			limits.CPU = cores
-		default:
-			entry.unknown([]string{"memory", "cpu"})
 		}
 	}
 	return limits
@@ -249,7 +247,7 @@ func (v value) limits() Limits {
 func (v value) http() *HTTP {
 	before := len(v.p.errs)
 	h := &HTTP{Method: http.MethodPost}
-	for _, entry := range v.pairs() {
+	for _, entry := range v.fields([]string{"url", "method", "headers", "body"}) {
 		switch entry.name {
 		case "url":
 			h.URL = entry.text()
@@ -265,8 +263,6 @@ func (v value) http() *HTTP {
 			h.Headers = entry.table(checkToken, value.header)
 		case "body":
 			h.Body = entry.text()
-		default:
-			entry.unknown([]string{"url", "method", "headers", "body"})
 		}
 	}
 	if h.URL == "" && len(v.p.errs) == before {

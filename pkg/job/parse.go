@@ -155,7 +155,8 @@ func (p *parser) job(root *yaml.Node) *Job {
 			continue
 		}
 		given[v.name] = v
-		if !v.absent() || !isKey(v.name) {
+		// A parameter is the text that was typed, even if that is null.
+		if !v.absent() || v.name == "parameter" || !isKey(v.name) {
 			readKey(j, v)
 		}
 	}

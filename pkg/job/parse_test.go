@@ -44,6 +44,22 @@ func TestDefaults(t *testing.T) {
 	})
 }
 
+func TestNullMeansNotSet(t *testing.T) {
+	want := mustParse(t, "command: a")[0]
+	for _, null := range []string{"", "null", "~", "NULL"} {
+		for _, key := range keys() {
+			if key != "command" && key != "parameter" {
+				wantSame(t, mustParse(t, "command: a\n"+key+": "+null)[0], want)
+			}
+		}
+		wantSame(t, mustParse(t, "command: a\nlimits:\n  memory: "+null)[0], want)
+		wantSame(t, mustParse(t, "http:\n  url: http://a\n  method: "+null)[0], mustParse(t, "http: {url: 'http://a'}")[0])
+	}
+	if j := mustParse(t, "{command: a, lock: 'null', parameter: null, env: {A: ~}}")[0]; j.Spec.Lock != "null" || j.Parameter != "null" || j.Env["A"] != "~" {
+		t.Errorf("got %+v", j)
+	}
+}
+
 func TestEveryKey(t *testing.T) {
 	jobs := mustParse(t, everyKey(t))
 	wantSame(t, jobs[0], &Job{
@@ -156,6 +172,7 @@ func TestErrorsGiveThePlaceAndTheMendButNoSecret(t *testing.T) {
 		{"command: []", "1:10", "no program"},
 		{"- command: SECRET", "1:1", "separate several jobs with ---"},
 		{"user: a", "1:1", "nothing to run"},
+		{"command: null", "1:1", "nothing to run"},
 		{"http: {url: 'ftp://SECRET'}", "1:13", "https://"},
 		{run + "http: {url: 'http://SECRET'}", "2:1", "in place of command"},
 		{"stream: true\nhttp: {url: 'http://SECRET'}", "1:1", "cannot work with http"},

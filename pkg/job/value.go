@@ -46,8 +46,9 @@ func (v value) check(err error) {
 	}
 }
 
-// absent reports whether the key is missing, or has nothing after its colon.
-func (v value) absent() bool { return v.node == nil || yamlfile.IsNull(v.node) && v.node.Value == "" }
+// absent reports whether the key is missing, or has nothing after its colon but
+// null or ~, which is how programs that write YAML say "not set".
+func (v value) absent() bool { return v.node == nil || yamlfile.IsNull(v.node) }
 
 func (v value) is(kind yaml.Kind, expected string) bool {
 	switch {
@@ -194,7 +195,7 @@ func (v value) pairs() []value {
 			merges = append(merges, entry)
 		case lines[name] != 0:
 			v.p.fail(entry.key, "this key is already set on line %d; remove one, or put --- between two jobs", lines[name])
-		case v.node.Style&yaml.FlowStyle != 0 && entry.absent():
+		case v.node.Style&yaml.FlowStyle != 0 && entry.absent() && entry.node.Value == "":
 			// The second half of {A: x,y} would otherwise become a key.
 			v.p.fail(entry.key, `%s: a key has no value; write name: value, with quotes around a value that is empty or holds a comma`, v.name)
 		default:
@@ -211,6 +212,17 @@ func (v value) pairs() []value {
 		}
 	}
 	return pairs
+}
+
+// fields reads a map whose keys are known, and leaves out those that are not set.
+func (v value) fields(known []string) []value {
+	return slices.DeleteFunc(v.pairs(), func(entry value) bool {
+		if !slices.Contains(known, entry.name) {
+			entry.unknown(known)
+			return true
+		}
+		return entry.absent()
+	})
 }
 
 // merged reads the value of <<: a map, or a list of them in which the first wins.
