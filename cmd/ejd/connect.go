@@ -3,10 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"time"
 
@@ -51,46 +48,6 @@ func cleaned(err error) error {
 		return err
 	}
 	return errors.New(display.Clean(err.Error()))
-}
-
-func stdout(cmd *cobra.Command) display.Screen { return display.NewScreen(cmd.OutOrStdout()) }
-
-func stderr(cmd *cobra.Command) display.Screen { return display.NewScreen(cmd.ErrOrStderr()) }
-
-func warn(cmd *cobra.Command, format string, args ...any) {
-	stderr(cmd).Line(display.Yellow.Of("ejd: " + fmt.Sprintf(format, args...)))
-}
-
-func warnOfAbsent(cmd *cobra.Command, absent []cluster.Absence) {
-	for _, a := range absent {
-		if a.Agent == "" {
-			warn(cmd, "runs on other agents may be missing: %s", a.Reason)
-		} else {
-			warn(cmd, "runs on %s are missing: %s", a.Agent, a.Reason)
-		}
-	}
-}
-
-func printAsJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-// optional is a flag's value, or nil if it was not given.
-func optional[T any](cmd *cobra.Command, flag string, value T) *T {
-	if !cmd.Flags().Changed(flag) {
-		return nil
-	}
-	return &value
-}
-
-func firstOrEmpty(args []string) string {
-	if len(args) == 0 {
-		return ""
-	}
-	return args[0]
 }
 
 // outage is how long a command that waits puts up with an agent or a registry that is away.

@@ -16,11 +16,11 @@ and what shards wrote to EJD_OUTPUT.`,
 		Example: "  ejd dump > registry.json",
 		Args:    cobra.NoArgs,
 		RunE: withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-			nodes, err := client.Dump(cmd.Context())
+			nodes, err := client.DumpJSON(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return printAsJSON(cmd.OutOrStdout(), nodes)
+			return printIndented(cmd.OutOrStdout(), nodes)
 		}),
 	}
 	cmd.Flags().Bool("json", true, "print JSON, as it does anyway")

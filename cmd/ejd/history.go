@@ -81,13 +81,6 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	return now.Add(-ago), nil
 }
 
-func checkShardFlag(index int) error {
-	if index < 0 {
-		return errors.New("--shard: shards count from 0")
-	}
-	return nil
-}
-
 func printHistory(screen display.Screen, entries []history.Entry) {
 	if len(entries) == 0 {
 		screen.Line(display.Dim.Of("No runs."))

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os/signal"
@@ -92,14 +91,11 @@ func (o statusOptions) showJSON(cmd *cobra.Command, client *api.Client, job stri
 			return 0, err
 		}
 	}
-	if !o.watch {
-		var indented bytes.Buffer
-		if err := json.Indent(&indented, data, "", "  "); err != nil {
-			return 0, err
-		}
-		data = indented.Bytes()
+	if o.watch {
+		_, err = screen.Write(data)
+	} else {
+		err = printIndented(screen, data)
 	}
-	_, err = screen.Write(data)
 	return len(status.Problems), err
 }
 

@@ -87,3 +87,25 @@ func unknownCommand(parent *cobra.Command, name string) error {
 	}
 	return errors.New(message)
 }
+
+// optional is a flag's value, or nil if it was not given.
+func optional[T any](cmd *cobra.Command, flag string, value T) *T {
+	if !cmd.Flags().Changed(flag) {
+		return nil
+	}
+	return &value
+}
+
+func firstOrEmpty(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+func checkShardFlag(index int) error {
+	if index < 0 {
+		return errors.New("--shard: shards count from 0")
+	}
+	return nil
+}

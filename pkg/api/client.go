@@ -152,9 +152,9 @@ func (c *Client) Doctor(ctx context.Context) ([]doctor.Check, error) {
 	return decode[[]doctor.Check](c.get(ctx, "/doctor", nil))
 }
 
-// Dump reads the whole registry.
-func (c *Client) Dump(ctx context.Context) (map[string]cluster.DumpedNode, error) {
-	return decode[map[string]cluster.DumpedNode](c.get(ctx, "/dump", nil))
+// DumpJSON reads the whole registry: each cluster.DumpedNode by its path.
+func (c *Client) DumpJSON(ctx context.Context) ([]byte, error) {
+	return readAll(c.get(ctx, "/dump", nil))
 }
 
 // Dashboard gives the address that signs a browser in.

@@ -8,6 +8,8 @@ import (
 	"ejd/pkg/registry"
 )
 
+const listsInFlight = 256
+
 // DumpedNode is one node of the registry.
 type DumpedNode struct {
 	Version int32           `json:"version"`
@@ -28,14 +30,18 @@ func (c *Cluster) Dump(ctx context.Context) (map[string]DumpedNode, error) {
 		if err != nil {
 			return nil, err
 		}
+		var parents []string
 		for i, node := range found {
+			if node.Children > 0 {
+				parents = append(parents, level[i])
+			}
 			if json.Valid(node.Data) {
 				dump[level[i]] = DumpedNode{Version: node.Version, Data: node.Data}
 			} else if node.Exists {
 				dump[level[i]] = DumpedNode{Version: node.Version, Raw: node.Data}
 			}
 		}
-		if level, err = nextLevel(ctx, s, level); err != nil {
+		if level, err = nextLevel(ctx, s, parents); err != nil {
 			return nil, err
 		}
 	}
@@ -44,7 +50,7 @@ func (c *Cluster) Dump(ctx context.Context) (map[string]DumpedNode, error) {
 
 func nextLevel(ctx context.Context, s registry.Session, parents []string) ([]string, error) {
 	lists := make([][]string, len(parents))
-	err := registry.Pipeline(ctx, len(parents), 64, func(ctx context.Context, i int) (err error) {
+	err := registry.Pipeline(ctx, len(parents), listsInFlight, func(ctx context.Context, i int) (err error) {
 		lists[i], err = children(ctx, s, parents[i])
 		return err
 	})

@@ -61,6 +61,8 @@ func NewSessionID() string { return strings.ToLower(rand.Text()[:14]) }
 type Node struct {
 	Data    []byte
 	Version int32
+	// Children is how many it had when Get read it. No watch of Get follows that.
+	Children int32
 }
 
 // Event says that it is time to look again. A watch that is asked for several

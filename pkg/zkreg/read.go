@@ -31,7 +31,7 @@ func (s *session) getNode(path string, arm bool) (node registry.Node, armed <-ch
 		node.Data, stat, err = s.conn.Get(path)
 	}
 	if err == nil {
-		node.Version = stat.Version
+		node.Version, node.Children = stat.Version, stat.NumChildren
 	}
 	return node, armed, err
 }

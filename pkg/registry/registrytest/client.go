@@ -101,6 +101,9 @@ func (c *Client) WantChildren(path string, want ...string) {
 	if got, err := c.List(c.tb.Context(), path, false); err != nil || !slices.Equal(got, want) {
 		c.tb.Fatalf("%s has %q, %v; want %q", path, got, err, want)
 	}
+	if n, err := c.Get(c.tb.Context(), path, false); err != nil || int(n.Children) != len(want) {
+		c.tb.Fatalf("%s counts %d children, %v; want %d", path, n.Children, err, len(want))
+	}
 }
 
 // WantReadError expects both Get and List to fail so, with a watch and without.

@@ -66,7 +66,7 @@ func (t *Tree) Get(path string) (registry.Node, error) {
 	if !ok {
 		return registry.Node{}, registry.ErrNoNode
 	}
-	return n.Node, nil
+	return registry.Node{Data: n.Data, Version: n.Version, Children: int32(len(n.children))}, nil
 }
 
 // List gives a node's children, sorted.
