@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"ejd/pkg/api"
 	"ejd/pkg/cluster"
@@ -19,13 +16,8 @@ import (
 	"ejd/pkg/shard"
 )
 
-const (
-	// youth is how long a run is given to print something, or to end, before its output is taken as it stands.
-	youth = 250 * time.Millisecond
-	// Up to readAheadAttempts outputs, of up to readAheadSize each, are held in memory.
-	readAheadAttempts = 256
-	readAheadSize     = 64 << 10
-)
+// youth is how long a run is given to print something, or to end, before its output is taken as it stands.
+const youth = 250 * time.Millisecond
 
 type logsOptions struct {
 	run, agent     string
@@ -97,7 +89,8 @@ func (l *logs) print(job string) error {
 			if err != nil {
 				return false, err
 			}
-			return latest.Done, l.catchUp(latest)
+			run = latest
+			return run.Done, l.catchUp(run)
 		})
 	}
 	switch {
@@ -135,43 +128,12 @@ func (l *logs) chosen(run *cluster.Run) []history.Entry {
 
 // catchUp prints what is new of every chosen attempt.
 func (l *logs) catchUp(run *cluster.Run) error {
-	for batch := range slices.Chunk(l.chosen(run), readAheadAttempts) {
+	for batch := range slices.Chunk(l.chosen(run), api.MaxOutputs) {
 		if err := l.printBatch(batch); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// fetched is a short output that was read ahead of its turn.
-type fetched struct {
-	data []byte
-	err  error
-}
-
-// readAhead reads, side by side, the short outputs of ended attempts of which nothing has been printed. The others are nil.
-func (l *logs) readAhead(batch []history.Entry) []*fetched {
-	outputs := make([]*fetched, len(batch))
-	var reading errgroup.Group
-	reading.SetLimit(api.RequestsAtOnce)
-	for i := range batch {
-		e := &batch[i]
-		if e.Result == "" || e.OutputSize <= 0 || e.OutputSize > readAheadSize || l.streams[e.Key()] != nil {
-			continue
-		}
-		output := new(fetched)
-		outputs[i] = output
-		reading.Go(func() error {
-			var kept io.ReadCloser
-			if kept, output.err = l.client.Output(l.cmd.Context(), cluster.SourceOf(e), 0); output.err == nil {
-				defer kept.Close()
-				output.data, output.err = io.ReadAll(kept)
-			}
-			return nil
-		})
-	}
-	_ = reading.Wait() // each error is told in its attempt's turn
-	return outputs
 }
 
 func (l *logs) printBatch(batch []history.Entry) error {
@@ -226,10 +188,12 @@ func (l *logs) heading(e *history.Entry) {
 	screen.Line(append([]display.Cell{display.Dim.Of("==> ")}, describeAttempt(e)...)...)
 }
 
-func (l *logs) copy(s *logStream, e *history.Entry, ahead *fetched) error {
-	if ahead != nil {
+func (l *logs) copy(s *logStream, e *history.Entry, ahead fetched) error {
+	if ahead.err != nil {
+		return ahead.err
+	} else if ahead.data != nil {
 		_, err := s.Write(ahead.data)
-		return cmp.Or(err, ahead.err)
+		return err
 	}
 	ctx, source := l.cmd.Context(), cluster.SourceOf(e)
 	if e.Result == "" {

@@ -37,6 +37,19 @@ func (a archive) Output(ctx context.Context, key history.Key, tail int) (output 
 	return output, err
 }
 
+func (a archive) Outputs(ctx context.Context, keys []history.Key) ([][]byte, error) {
+	outputs, room := make([][]byte, len(keys)), cluster.MaxOutputsSize
+	for i, key := range keys {
+		data, err := a.store.Tail(ctx, key, room+1)
+		if len(data) > room {
+			break
+		} else if err == nil {
+			outputs[i], room = data, room-len(data)
+		}
+	}
+	return outputs, ctx.Err()
+}
+
 func (archive) Live(_ context.Context, _ cluster.Source, offset int64) (*cluster.Chunk, error) {
 	return &cluster.Chunk{Data: []byte{}, Next: offset, Ended: true}, nil
 }

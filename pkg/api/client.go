@@ -140,6 +140,11 @@ func (c *Client) Output(ctx context.Context, source cluster.Source, tail int) (i
 	return c.get(ctx, runPath(source.Key.Job, source.Key.RunID)+"/output", query)
 }
 
+// Outputs is cluster.Outputs, for 1 to MaxOutputs attempts whose keys differ only in shard and number.
+func (c *Client) Outputs(ctx context.Context, agent string, keys []history.Key) ([][]byte, error) {
+	return decode[[][]byte](c.get(ctx, runPath(keys[0].Job, keys[0].RunID)+"/outputs", attemptsValues(agent, keys)))
+}
+
 // Live reads a running attempt's output from a byte offset.
 func (c *Client) Live(ctx context.Context, source cluster.Source, offset int64) (*cluster.Chunk, error) {
 	query := sourceValues(source)

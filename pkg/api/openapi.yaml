@@ -85,6 +85,20 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Text"}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/jobs/{job}/runs/{run}/outputs:
+    get:
+      summary: The whole outputs of many shards that one agent ran, up to 1 MiB in all
+      parameters:
+        - {$ref: "#/components/parameters/job"}
+        - {$ref: "#/components/parameters/run"}
+        - {name: agent, in: query, required: true, schema: {type: string}, description: "The agent that ran them"}
+        - {$ref: "#/components/parameters/host"}
+        - {name: attempts, in: query, schema: {type: string, example: "0.1,3.1,3.2"}, description: "Up to 256 pairs of a shard's index and an attempt's number"}
+      responses:
+        "200":
+          description: One item for each attempt. It is null for one that did not fit or cannot be read, which `output` gives or explains
+          content: {application/json: {schema: {type: array, items: {type: string, format: byte, nullable: true}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/jobs/{job}/runs/{run}/live:
     get:
       summary: The next part of a running attempt's output
@@ -319,7 +333,7 @@ components:
         running: {type: integer}
         disabled_shards: {type: integer}
         failed: {type: integer, description: "Shards whose last result is not ok"}
-        last: {allOf: [{$ref: "#/components/schemas/Ending"}], nullable: true, description: "The latest last result that is not ok, or else the latest"}
+        last: {allOf: [{$ref: "#/components/schemas/Ending"}], nullable: true, description: "The latest last result that went wrong, or else that was missed, or else the latest"}
         owners: {type: array, items: {type: string}}
         shards: {type: array, items: {$ref: "#/components/schemas/ShardStatus"}}
         steps: {$ref: "#/components/schemas/ShardStatus"}

@@ -90,6 +90,9 @@ func TestRealAnswersFitOpenAPI(t *testing.T) {
 		if query.Has("agent") {
 			query.Set("agent", "a01")
 		}
+		if query.Has("attempts") {
+			query.Set("attempts", "1.1,1.2")
+		}
 		if strings.HasSuffix(path, "/retry") {
 			s.agent.Run("trigger", "hello", "--wait") // so that no run is in progress
 		}
@@ -105,6 +108,9 @@ func TestRealAnswersFitOpenAPI(t *testing.T) {
 		}
 		if strings.HasSuffix(path, "/output") && got.body != "<b>hello</b>\n" {
 			t.Errorf("the output is %q", got.body)
+		}
+		if strings.HasSuffix(path, "/outputs") && got.body != `["PGI+aGVsbG88L2I+Cg==",null]`+"\n" {
+			t.Errorf("the outputs are %q", got.body)
 		}
 	}
 }

@@ -1,11 +1,15 @@
 package api
 
 import (
+	"errors"
+	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"ejd/pkg/cluster"
@@ -17,6 +21,8 @@ const (
 	defaultEntries = 50
 	// MaxEntries is the most that one request for history may ask for.
 	MaxEntries = 100_000
+	// MaxOutputs is the most attempts that one request for outputs may name.
+	MaxOutputs = 256
 	maxTail    = 1 << 20
 )
 
@@ -67,11 +73,6 @@ func (p *params) done() error {
 	return p.err
 }
 
-const (
-	maxInt32 = 1<<31 - 1
-	maxInt64 = 1<<63 - 1
-)
-
 func (p *params) historyQuery() history.Query {
 	q := history.Query{
 		Job: p.text("job"), RunID: p.text("run"), Limit: int(p.number("limit", defaultEntries, 1, MaxEntries)),
@@ -80,7 +81,7 @@ func (p *params) historyQuery() history.Query {
 			return time.Parse(time.RFC3339, text)
 		}),
 	}
-	if index := int(p.number("shard", -1, 0, maxInt32)); index >= 0 {
+	if index := int(p.number("shard", -1, 0, math.MaxInt32)); index >= 0 {
 		q.Shard = &index
 	}
 	return q
@@ -98,17 +99,22 @@ func historyValues(q history.Query) url.Values {
 }
 
 func (p *params) source(r *http.Request) cluster.Source {
-	source := cluster.Source{Agent: p.text("agent"), Token: p.number("token", 0, 0, maxInt64), Key: history.Key{
+	source := cluster.Source{Agent: p.agent(), Token: p.number("token", 0, 0, math.MaxInt64), Key: history.Key{
 		Job: r.PathValue("job"), RunID: r.PathValue("run"), Step: p.text("step"), Host: p.text("host"),
-		Shard: int(p.number("shard", 0, -1, maxInt32)), Attempt: int(p.number("attempt", 1, 0, maxInt32)),
+		Shard: int(p.number("shard", 0, -1, math.MaxInt32)), Attempt: int(p.number("attempt", 1, 0, math.MaxInt32)),
 	}}
 	if source.Key.Step != "" {
 		source.Key.Shard = -1
 	}
-	if source.Agent == "" && p.err == nil {
+	return source
+}
+
+func (p *params) agent() string {
+	agent := p.text("agent")
+	if agent == "" && p.err == nil {
 		p.err = cluster.Errorf(cluster.Invalid, "agent is missing; it must name the agent that ran the attempt")
 	}
-	return source
+	return agent
 }
 
 func sourceValues(s cluster.Source) url.Values {
@@ -116,4 +122,33 @@ func sourceValues(s cluster.Source) url.Values {
 		"agent": {s.Agent}, "token": {strconv.FormatInt(s.Token, 10)}, "step": {s.Key.Step}, "host": {s.Key.Host},
 		"shard": {strconv.Itoa(s.Key.Shard)}, "attempt": {strconv.Itoa(s.Key.Attempt)},
 	}
+}
+
+// attempts reads a list of a run's attempts, such as 0.1,3.1,3.2: each a shard's index and an attempt's number.
+func (p *params) attempts(r *http.Request) []history.Key {
+	key := history.Key{Job: r.PathValue("job"), RunID: r.PathValue("run"), Host: p.text("host")}
+	want := fmt.Sprintf("up to %d pairs of a shard and an attempt, such as 0.1,3.1,3.2", MaxOutputs)
+	return parsed(p, "attempts", nil, want, func(text string) (keys []history.Key, err error) {
+		for pair := range strings.SplitSeq(text, ",") {
+			index, number, _ := strings.Cut(pair, ".")
+			var badIndex, badNumber error
+			key.Shard, badIndex = strconv.Atoi(index)
+			key.Attempt, badNumber = strconv.Atoi(number)
+			if err := errors.Join(badIndex, badNumber); err != nil {
+				return nil, err
+			}
+			if keys = append(keys, key); len(keys) > MaxOutputs {
+				return nil, strconv.ErrRange
+			}
+		}
+		return keys, nil
+	})
+}
+
+func attemptsValues(agent string, keys []history.Key) url.Values {
+	pairs := make([]string, len(keys))
+	for i, key := range keys {
+		pairs[i] = fmt.Sprintf("%d.%d", key.Shard, key.Attempt)
+	}
+	return url.Values{"agent": {agent}, "host": {keys[0].Host}, "attempts": {strings.Join(pairs, ",")}}
 }

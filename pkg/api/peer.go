@@ -48,6 +48,7 @@ func peerHandler(self cluster.Peer, c *cluster.Cluster, record func(context.Cont
 	handle("status", peerAnswer(c.LeaderStatus))
 	handle("report", peerAnswer(self.Report))
 	handle("history", peerAnswer(self.History))
+	handle("outputs", peerAnswer(self.Outputs))
 	handle("recent", peerAnswer(func(ctx context.Context, q recentQuery) (map[string][]history.RunSummary, error) {
 		return self.Recent(ctx, q.Jobs, q.N)
 	}))
@@ -197,4 +198,8 @@ func (r *remote) Live(ctx context.Context, source cluster.Source, offset int64) 
 
 func (r *remote) Output(ctx context.Context, key history.Key, tail int) (io.ReadCloser, error) {
 	return r.post(ctx, "output", outputQuery{key, tail})
+}
+
+func (r *remote) Outputs(ctx context.Context, keys []history.Key) ([][]byte, error) {
+	return ask[[][]byte](ctx, r, "outputs", keys)
 }

@@ -111,6 +111,8 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	s.expect(413, "POST", job+"/trigger", strings.Repeat(" ", maxOrder+1), s.bearer()...)
 	s.expect(405, "GET", job+"/trigger", "", s.bearer()...)
 	s.expect(400, "GET", "/api/v1/status?detail=all", "", s.bearer()...)
+	s.expect(400, "GET", job+"/runs/r/outputs?agent=a01&attempts=0", "", s.bearer()...)
+	s.expect(400, "GET", job+"/runs/r/outputs?agent=a01&attempts=0.1"+strings.Repeat(",0.1", MaxOutputs), "", s.bearer()...)
 	s.expect(409, "POST", "/api/v1/agents/a01/forget", "", s.bearer()...)
 	if s.agent.Status().Job("hello").Disabled || len(s.agent.History("hello")) > 0 {
 		t.Error("a refused request took effect")

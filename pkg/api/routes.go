@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"time"
 
@@ -64,6 +65,7 @@ func (s *service) routes() []route {
 		{get, "/history", questionTime, answer(s.history)},
 		{get, "/jobs/{job}/runs/{run}", questionTime, answer(s.run)},
 		{get, "/jobs/{job}/runs/{run}/output", orderTime, stream(s.output)},
+		{get, "/jobs/{job}/runs/{run}/outputs", questionTime, answer(s.outputs)},
 		{get, "/jobs/{job}/runs/{run}/live", questionTime, answer(s.live)},
 		{get, "/doctor", questionTime, answer(func(r *http.Request) ([]doctor.Check, error) { return s.host.examine(r.Context()), nil })},
 		{get, "/dump", orderTime, answer(func(r *http.Request) (map[string]cluster.DumpedNode, error) { return c.Dump(r.Context()) })},
@@ -170,16 +172,21 @@ func (s *service) output(r *http.Request) (io.ReadCloser, error) {
 	if err := p.done(); err != nil {
 		return nil, err
 	}
-	if tail == 0 {
-		return s.cluster.Output(r.Context(), source)
+	return s.cluster.Output(r.Context(), source, int(tail))
+}
+
+func (s *service) outputs(r *http.Request) ([][]byte, error) {
+	p := paramsOf(r)
+	agent, keys := p.agent(), p.attempts(r)
+	if err := p.done(); err != nil {
+		return nil, err
 	}
-	data, err := s.cluster.Tail(r.Context(), source, int(tail))
-	return io.NopCloser(bytes.NewReader(data)), err
+	return s.cluster.Outputs(r.Context(), agent, keys)
 }
 
 func (s *service) live(r *http.Request) (*cluster.Chunk, error) {
 	p := paramsOf(r)
-	source, offset := p.source(r), p.number("offset", 0, 0, maxInt64)
+	source, offset := p.source(r), p.number("offset", 0, 0, math.MaxInt64)
 	if err := p.done(); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,9 @@ type Peer interface {
 	Recent(ctx context.Context, jobs []string, n int) (map[string][]history.RunSummary, error)
 	// Output gives all that was kept of an attempt's output or, if tail is positive, that many bytes from its end.
 	Output(ctx context.Context, key history.Key, tail int) (io.ReadCloser, error)
+	// Outputs gives whole outputs in the order of keys, up to MaxOutputsSize in all.
+	// One that is past that, or that cannot be read, is nil: Output gives it, or says why not.
+	Outputs(ctx context.Context, keys []history.Key) ([][]byte, error)
 	Live(ctx context.Context, source Source, offset int64) (*Chunk, error)
 }
 

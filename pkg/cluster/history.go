@@ -3,9 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
-	"time"
 
 	"ejd/pkg/history"
 	"ejd/pkg/registry"
@@ -85,60 +83,4 @@ func (c *Cluster) checkKnown(ctx context.Context, name string) error {
 func (c *Cluster) Recent(ctx context.Context, jobs []string, n int) (map[string][]history.RunSummary, []Absence) {
 	answers, absent := gather(ctx, c, func(peer Peer) (map[string][]history.RunSummary, error) { return peer.Recent(ctx, jobs, n) })
 	return history.MergeRecent(n, answers...), absent
-}
-
-// Output reads what was kept of an ended attempt's output.
-func (c *Cluster) Output(ctx context.Context, source Source) (io.ReadCloser, error) {
-	return c.output(ctx, source, 0)
-}
-
-// Tail gives the last n bytes of Output.
-func (c *Cluster) Tail(ctx context.Context, source Source, n int) ([]byte, error) {
-	output, err := c.output(ctx, source, max(n, 1))
-	if err != nil {
-		return nil, err
-	}
-	defer output.Close()
-	return io.ReadAll(output)
-}
-
-func (c *Cluster) output(ctx context.Context, source Source, tail int) (io.ReadCloser, error) {
-	peer, err := c.peerNamed(ctx, source.Agent)
-	if err != nil {
-		return nil, err
-	}
-	return peer.Output(ctx, source.Key, tail)
-}
-
-// Live reads a running attempt's output from a byte offset.
-func (c *Cluster) Live(ctx context.Context, source Source, offset int64) (*Chunk, error) {
-	peer, err := c.peerNamed(ctx, source.Agent)
-	if err != nil {
-		return nil, err
-	}
-	return peer.Live(ctx, source, offset)
-}
-
-func (c *Cluster) peerNamed(ctx context.Context, name string) (Peer, error) {
-	if c.isSelf(name) {
-		return c.o.Agent, nil
-	}
-	// The outputs of a run's many shards are asked for one after another.
-	if r := c.lastRoster.Load(); r != nil && time.Since(r.read) < time.Second {
-		if m := r.member(name); m != nil && m.Live != nil && m.Live.Peer != "" {
-			return c.peer(m)
-		}
-	}
-	r, unlisted := c.reachable(ctx)
-	m, err := r.find(name)
-	if err != nil && unlisted != nil {
-		return nil, unlisted
-	} else if err != nil {
-		return nil, err
-	}
-	peer, err := c.peer(m)
-	if err != nil {
-		return nil, Errorf(Refused, "cannot ask %s: %v", name, err)
-	}
-	return peer, nil
 }

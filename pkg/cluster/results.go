@@ -43,24 +43,6 @@ type Run struct {
 	Absent   []Absence       `json:"absent"`
 }
 
-// Source names an attempt, and the agent that has its output.
-type Source struct {
-	Agent string      `json:"agent"`
-	Key   history.Key `json:"key"`
-	Token int64       `json:"token"`
-}
-
-// SourceOf says where an entry's output is.
-func SourceOf(e *history.Entry) Source { return Source{Agent: e.Agent, Key: e.Key(), Token: e.Token} }
-
-// Chunk is the next part of a running attempt's output.
-type Chunk struct {
-	Data []byte `json:"data"`
-	Next int64  `json:"next"` // the offset to ask for next
-	// Ended says that the attempt is over: what was kept of its output is in history.
-	Ended bool `json:"ended"`
-}
-
 // Trigger asks for one more run.
 type Trigger struct {
 	// ID makes a repeated request one run. Empty: the request is always new.

@@ -59,6 +59,8 @@ type database struct {
 	writer, reader *sql.DB
 
 	insertEntry, insertOutput, remember, forget, readLedger, writeLedger *sql.Stmt
+	// selectOutput is the reader's. A wide run's outputs are read by the thousand.
+	selectOutput *sql.Stmt
 }
 
 func openDatabase(path string, logLimit int64) (*database, error) {
@@ -100,7 +102,9 @@ func (d *database) prepare(logLimit int64) error {
 			return err
 		}
 	}
-	return nil
+	d.selectOutput, err = d.reader.PrepareContext(ctx,
+		`SELECT id, output_size, ifnull(file_bytes, 0), data FROM entries LEFT JOIN outputs USING (id)`+whereKey)
+	return err
 }
 
 func (d *database) close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }

@@ -49,9 +49,7 @@ func (s *Store) openOutput(ctx context.Context, k Key) (io.ReadSeekCloser, error
 		data                []byte
 	)
 	err := s.use(func(db *database) error {
-		return db.reader.QueryRowContext(ctx,
-			`SELECT id, output_size, ifnull(file_bytes, 0), data FROM entries LEFT JOIN outputs USING (id)`+whereKey,
-			k.values()...).Scan(&id, &size, &fileBytes, &data)
+		return db.selectOutput.QueryRowContext(ctx, k.values()...).Scan(&id, &size, &fileBytes, &data)
 	})
 	switch {
 	case err != nil && !errors.Is(err, sql.ErrNoRows):
