@@ -107,18 +107,15 @@ func (o *nextOptions) run(cmd *cobra.Command, subject string) error {
 // timingOf returns the Spec that decides when a job runs: its own, or that of
 // the job at the head of its needs.
 func timingOf(cfg *config.Config, name string) (job.Spec, error) {
-	j, err := findLocalJob(cfg, name)
+	set := localJobs(cfg)
+	j, err := findLocalJob(cfg, set, name)
 	if err != nil {
 		return job.Spec{}, err
 	}
 	spec := j.Spec
-	if len(spec.Needs) == 0 {
-		return spec, nil
-	}
-	jobs := localJobs(cfg).Jobs
 	for steps := 0; len(spec.Needs) > 0; steps++ {
-		needed := jobs[spec.Needs[0]]
-		if needed == nil || steps > len(jobs) {
+		needed := set.Jobs[spec.Needs[0]]
+		if needed == nil || steps > len(set.Jobs) {
 			return spec, fmt.Errorf("%s waits for %s, which cannot run; see ejd validate", j.Name, spec.Needs[0])
 		}
 		disabled := spec.Disabled || needed.Spec.Disabled

@@ -1,22 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"ejd/pkg/config"
 	"ejd/pkg/display"
-	"ejd/pkg/job"
-	"ejd/pkg/jobdir"
 	"ejd/pkg/launch"
-	"ejd/pkg/suggest"
 	"ejd/pkg/trial"
 )
 
@@ -41,7 +33,7 @@ Ctrl-C stops the whole process tree. The exit status is 1 unless everything ends
 			if err != nil {
 				return err
 			}
-			j, err := findLocalJob(cfg, args[0])
+			j, err := findLocalJob(cfg, localJobs(cfg), args[0])
 			if err != nil {
 				return err
 			}
@@ -70,59 +62,4 @@ Ctrl-C stops the whole process tree. The exit status is 1 unless everything ends
 	}
 	cmd.Flags().IntVar(&shard, "shard", 0, "run only the shard with this `INDEX`, without before and after")
 	return cmd
-}
-
-// localJobs reads the job files without the agent's cache, which is the agent's to write.
-func localJobs(cfg *config.Config) jobdir.Set {
-	return jobdir.New(jobdir.Options{Dir: cfg.JobsDir, Defaults: cfg.JobDefaults(), DefaultUser: cfg.DefaultUser}).Load()
-}
-
-func findLocalJob(cfg *config.Config, name string) (*job.Job, error) {
-	set := localJobs(cfg)
-	if j, ok := set.Jobs[name]; ok {
-		return j, nil
-	}
-	if ext := strings.ToLower(filepath.Ext(name)); ext == ".yaml" || ext == ".yml" {
-		return readOneJob(cfg, name)
-	}
-	unknown := fmt.Errorf("there is no job %q in %s%s", name, cfg.JobsDir, suggest.Hint(name, slices.Collect(maps.Keys(set.Jobs))))
-	if len(set.Errors) > 0 {
-		return nil, fmt.Errorf("%w\nIt may be in a file that cannot be used:\n%w", unknown, joinJobErrors(set.Errors))
-	}
-	return nil, unknown
-}
-
-func readOneJob(cfg *config.Config, path string) (*job.Job, error) {
-	data, err := os.ReadFile(path) //nolint:gosec // the user names it
-	if err != nil {
-		return nil, err
-	}
-	if err := jobdir.CheckPrivate(path, cfg.DefaultUser); err != nil {
-		return nil, err
-	}
-	jobs, errs := job.Parse(path, data, cfg.JobDefaults())
-	if len(errs) > 0 {
-		return nil, joinJobErrors(errs)
-	}
-	if len(jobs) != 1 {
-		return nil, fmt.Errorf("%s holds %s; name one, with --jobs-dir %s", path, display.Count(len(jobs), "job"), filepath.Dir(path))
-	}
-	return jobs[0], nil
-}
-
-func joinJobErrors(errs []*job.Error) error {
-	all := make([]error, len(errs))
-	for i, err := range errs {
-		all[i] = err
-	}
-	return errors.Join(all...)
-}
-
-// completeLocalJobs needs no agent, unlike the completion of the cluster's jobs.
-func completeLocalJobs(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	cfg, err := config.Load(cmd.Flags())
-	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return slices.Sorted(maps.Keys(localJobs(cfg).Jobs)), cobra.ShellCompDirectiveDefault
 }

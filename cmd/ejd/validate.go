@@ -26,11 +26,11 @@ need the jobs beside it, and those of the jobs folder.`,
 			if err != nil {
 				return err
 			}
-			defaults := cfg.JobDefaults()
+			files := cfg.JobFiles()
 			if len(paths) > 0 && len(cfg.Notifiers) == 0 {
-				defaults.Notifiers = nil // the files may be meant for a host that has some
+				files.Defaults.Notifiers = nil // they may be meant for a host that has some
 			}
-			report := jobdir.Validate(jobdir.Options{Dir: cfg.JobsDir, Defaults: defaults, DefaultUser: cfg.DefaultUser}, paths...)
+			report := jobdir.Validate(files, paths...)
 			if asJSON {
 				err = printAsJSON(cmd.OutOrStdout(), report)
 			} else {

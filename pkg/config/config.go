@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"ejd/pkg/job"
+	"ejd/pkg/jobdir"
 	"ejd/pkg/notify"
 )
 
@@ -78,12 +79,12 @@ type Listener struct {
 	Listen string
 }
 
-// JobDefaults is what job files take from the configuration.
-func (c *Config) JobDefaults() job.Defaults {
+// JobFiles says where the job files are, and what they take from the configuration.
+func (c *Config) JobFiles() jobdir.Options {
 	// Never nil, which would turn off the check of notifiers' names.
 	names := slices.AppendSeq([]string{}, maps.Keys(c.Notifiers))
 	slices.Sort(names)
-	return job.Defaults{Timezone: c.Timezone, Notifiers: names}
+	return jobdir.Options{Dir: c.JobsDir, Defaults: job.Defaults{Timezone: c.Timezone, Notifiers: names}, DefaultUser: c.DefaultUser}
 }
 
 // Logger logs to w, at the configured level and in the configured format.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -154,11 +155,8 @@ func (from sources) checkTogether(c *Config) error {
 		if _, found := c.Notifiers[name]; found {
 			continue
 		}
-		advice := "define it under notifiers"
-		if near, ok := suggest.Closest(name, c.JobDefaults().Notifiers); ok {
-			advice = fmt.Sprintf("did you mean %q?", near)
-		}
-		errs = append(errs, fmt.Errorf("%s: unknown notifier %q; %s", from.origins["notify"], name, advice))
+		advice := cmp.Or(suggest.Hint(name, slices.Collect(maps.Keys(c.Notifiers))), "; define it under notifiers")
+		errs = append(errs, fmt.Errorf("%s: unknown notifier %q%s", from.origins["notify"], name, advice))
 	}
 	return errors.Join(errs...)
 }

@@ -116,7 +116,7 @@ func TestEveryKey(t *testing.T) {
 		},
 		Notify: []string{"Ops.EU", "mail"},
 	})
-	equal(t, c.JobDefaults().Notifiers, []string{"Ops.EU", "mail", "pager"})
+	equal(t, c.JobFiles().Defaults.Notifiers, []string{"Ops.EU", "mail", "pager"})
 }
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {

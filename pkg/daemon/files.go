@@ -37,10 +37,9 @@ type loaded struct {
 }
 
 func newFiles(a *Agent) *files {
-	c := a.config
-	f := &files{a: a, stale: make(chan struct{}, 1), dir: jobdir.New(jobdir.Options{
-		Dir: c.JobsDir, Defaults: c.JobDefaults(), DefaultUser: c.DefaultUser, CacheFile: filepath.Join(c.StateDir, "jobs.json"),
-	})}
+	options := a.config.JobFiles()
+	options.CacheFile = filepath.Join(a.config.StateDir, "jobs.json")
+	f := &files{a: a, stale: make(chan struct{}, 1), dir: jobdir.New(options)}
 	f.loaded.Store(&loaded{})
 	return f
 }
@@ -49,11 +48,7 @@ func newFiles(a *Agent) *files {
 func (a *Agent) Jobs() jobdir.Set { return a.files.loaded.Load().Set }
 
 func (f *files) run(ctx context.Context) {
-	f.a.workers.Go(func() {
-		if err := f.dir.Watch(ctx, f.a.Reread); err != nil && ctx.Err() == nil {
-			f.a.log.Error("cannot watch the job files; use `ejd reload` after an edit", "error", err)
-		}
-	})
+	f.a.workers.Go(func() { f.dir.Watch(ctx, f.a.Reread) })
 	for {
 		if _, err := f.load(ctx, false); err != nil {
 			return
@@ -94,8 +89,8 @@ func (f *files) load(ctx context.Context, force bool) (*shard.Manifest, error) {
 			if was := previous.Offers[name]; was == nil || was.Version != version {
 				edited[name] = shard.At(f.a.Now())
 			}
-		case set.Known:
-			if was, ok := set.Previous[name]; !ok || shard.Version(&was) != version {
+		case set.Previous != nil:
+			if was := set.Previous[name]; was == nil || was != def && shard.Version(&was.Spec) != version {
 				edited[name] = shard.At(def.Source.Changed)
 			}
 		}

@@ -22,7 +22,7 @@ func (e *examination) checkJobs() {
 	if e.Agent != nil {
 		files = e.Agent.Jobs()
 	} else {
-		files = jobdir.New(jobdir.Options{Dir: cfg.JobsDir, Defaults: cfg.JobDefaults(), DefaultUser: cfg.DefaultUser}).Load()
+		files = jobdir.New(cfg.JobFiles()).Load()
 	}
 	var faults []string
 	for _, err := range files.Errors {

@@ -36,10 +36,7 @@ func Crontab(file string, r io.Reader, o Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	c, err := newCollector(o)
-	if err != nil {
-		return Result{}, err
-	}
+	c := newCollector(o)
 	tab := crontab{collector: c, env: map[string]string{"PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}}
 	at := Place{File: file}
 	for line := range strings.SplitSeq(text, "\n") {
@@ -61,7 +58,7 @@ func Crontab(file string, r io.Reader, o Options) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return c.Result, nil
+	return c.result(), nil
 }
 
 func (t *crontab) readComment(line string) {
@@ -131,7 +128,7 @@ func cutField(text string) (field, rest string) {
 }
 
 func (t *crontab) readEntry(at Place, line string) {
-	j := t.blank
+	j := t.newJob()
 	var rest string
 	j.Spec.Schedule, rest = cutSchedule(line)
 	if t.options.System {
@@ -143,9 +140,10 @@ func (t *crontab) readEntry(at Place, line string) {
 		return
 	}
 
+	parsed := parseShell(script)
 	host, _, _ := strings.Cut(t.options.Host, ".")
 	// Names are the cluster's: with the host in them, two hosts' backups stay two jobs.
-	j.Name = t.names.unique(t.options.Prefix+cmp.Or(nameOf(script), "cron"), slug(host))
+	j.Name = t.names.unique(t.options.Prefix+cmp.Or(nameOf(parsed), "cron"), slug(host))
 	j.Description = strings.Join(t.comment, " ")
 	j.Command, j.Stdin = &job.Command{Script: script}, stdin
 	j.Env, j.Shell, j.Dir = maps.Clone(t.env), t.env["SHELL"], t.env["HOME"]
@@ -157,9 +155,11 @@ func (t *crontab) readEntry(at Place, line string) {
 	if t.options.Host != "" {
 		j.Spec.Hosts, j.Spec.Continue = map[string]string{"host": t.options.Host}, true
 	}
-	if t.add(at, &j) && leavesProcess(script) {
-		t.note(at, "%s starts a process in the background: ejd waits for it, and ends one that detaches itself; a daemon belongs in a systemd service", j.Name)
+	var notes []Note
+	if leavesProcess(parsed) {
+		notes = []Note{{Place: at, Message: j.Name + " starts a process in the background: ejd waits for it, and ends one that detaches itself; a daemon belongs in a systemd service"}}
 	}
+	t.add(at, j, notes)
 }
 
 func cutSchedule(line string) (schedule, rest string) {
@@ -214,8 +214,8 @@ func cutPercent(text string) (script, stdin string) {
 }
 
 // leavesProcess reports whether the script looks as if it starts a daemon.
-func leavesProcess(script string) (leaves bool) {
-	walkShell(script, func(node syntax.Node) bool {
+func leavesProcess(script *syntax.File) (leaves bool) {
+	syntax.Walk(script, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.Stmt:
 			leaves = leaves || n.Background

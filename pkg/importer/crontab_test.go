@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"ejd/pkg/job"
 )
 
 func TestCrontab(t *testing.T) {
@@ -103,7 +105,7 @@ func TestNamesSayWhatACommandDoes(t *testing.T) {
 		`"$JOB"`:                                                        "",
 		`echo "unclosed`:                                                "",
 	} {
-		if got := nameOf(script); got != want {
+		if got := nameOf(parseShell(script)); got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)
 		}
 	}
@@ -134,6 +136,11 @@ func TestInputThatIsNotText(t *testing.T) {
 	wantError(t, err, "f is not text")
 	_, err = Crontab("f", strings.NewReader(strings.Repeat("#", maxInput+1)), Options{})
 	wantError(t, err, "larger than 32 MiB")
+}
+
+func TestTheLimitOfJobs(t *testing.T) {
+	_, err := Crontab("f", strings.NewReader(strings.Repeat("@daily a\n", job.MaxJobs+1)), Options{})
+	wantError(t, err, "more than the 20000 jobs")
 }
 
 func FuzzCrontab(f *testing.F) { fuzz(f, Crontab, "user.crontab") }

@@ -22,17 +22,16 @@ func ElasticJob(file string, r io.Reader, o Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	c, err := newCollector(o)
-	if err != nil {
-		return Result{}, err
-	}
+	c := newCollector(o)
 	jobs := c.springJobs(documents)
 	for _, d := range documents {
 		if e := storedJob(d); e != nil {
 			jobs = append(jobs, e)
+		} else if i := slices.IndexFunc(d, func(s setting) bool { return relaxed(s.key) == "shardingtotalcount" }); i >= 0 {
+			c.leaveOut(d[i].at, "this job's configuration has no jobName; add one")
 		}
 	}
-	if len(jobs) == 0 && len(c.Notes) == 0 {
+	if len(jobs) == 0 && len(c.findings) == 0 {
 		return Result{}, fmt.Errorf("%s holds no ElasticJob job; expected keys under elasticjob.jobs, or a job's config node with its jobName", file)
 	}
 	for _, e := range jobs {
@@ -41,8 +40,9 @@ func ElasticJob(file string, r io.Reader, o Options) (Result, error) {
 			return Result{}, err
 		}
 	}
-	slices.SortStableFunc(c.Notes, func(a, b Note) int { return cmp.Compare(a.Place.Line, b.Place.Line) })
-	return c.Result, nil
+	result := c.result()
+	slices.SortStableFunc(result.Notes, func(a, b Note) int { return cmp.Compare(a.Place.Line, b.Place.Line) })
+	return result, nil
 }
 
 // elasticJob is one job's settings. Reading a setting removes it, so that what
@@ -73,7 +73,10 @@ func storedJob(d document) *elasticJob {
 }
 
 func (e *elasticJob) set(s setting) {
-	key := strings.NewReplacer(".[", ".", "[", ".", "]", "").Replace(s.key)
+	key := s.key
+	if strings.ContainsAny(key, "[]") {
+		key = strings.NewReplacer(".[", ".", "[", ".", "]", "").Replace(key)
+	}
 	e.settings[relaxed(key)] = s
 }
 
@@ -135,19 +138,17 @@ func (e *elasticJob) number(key string, fallback, least, most int) int {
 }
 
 func (c *collector) addElasticJob(e *elasticJob) {
-	j := c.blank
-	e.convert(&j)
+	j := c.newJob()
+	e.convert(j)
 	if e.refusal != nil {
-		c.Notes = append(c.Notes, *e.refusal)
+		c.report(*e.refusal)
 		return
 	}
 	j.Name = c.names.unique(c.options.Prefix+cmp.Or(slug(e.name), "job"), "")
 	if j.Name != e.name {
 		e.note(e.at, "it is named %s here, which is also the jobName that it is told", j.Name)
 	}
-	if c.add(e.at, &j) {
-		c.Notes = append(c.Notes, e.notes...)
-	}
+	c.add(e.at, j, e.notes)
 }
 
 // noteLeftovers names each setting that had an effect and has no counterpart.

@@ -55,6 +55,12 @@ func TestSeveralSavedNodes(t *testing.T) {
 	}
 }
 
+func TestASavedNodeWithNoNameIsNotPassedOver(t *testing.T) {
+	r := read(t, ElasticJob, sample(t, "config-2.json")+`{"jobName": null, "shardingTotalCount": 1}`, Options{Timezone: "Etc/GMT-8"})
+	wantJobs(t, r, settle)
+	wantNotes(t, r, "f:2: left out: this job's configuration has no jobName")
+}
+
 func TestJSONEscapes(t *testing.T) {
 	r := read(t, ElasticJob, `{"jobName": "a", "scriptCommandLine": "\/bin\/x \ud83d\ude00", "shardingTotalCount": 1, "misfire": true, "cron": null}`, Options{})
 	wantJobs(t, r, "{name: a, command: [/bin/x, 😀], json_argument: true}")

@@ -5,6 +5,7 @@ package importer
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -83,55 +84,6 @@ func (r Result) LeftOut() int {
 	return count
 }
 
-// collector gathers the Result of one import.
-type collector struct {
-	Result
-	options Options
-	blank   job.Job // every default, and no command
-	names   names
-}
-
-func newCollector(o Options) (*collector, error) {
-	jobs, errs := job.Parse("blank.yaml", []byte("command: blank"), job.Defaults{Timezone: "UTC"})
-	if len(errs) > 0 {
-		return nil, errs[0]
-	}
-	blank := *jobs[0]
-	blank.Command, blank.Source, blank.User, blank.Spec.Timezone = nil, job.Source{}, o.User, o.Timezone
-	return &collector{options: o, blank: blank, names: names{}}, nil
-}
-
-func (c *collector) note(at Place, format string, args ...any) {
-	c.Notes = append(c.Notes, Note{Place: at, Message: fmt.Sprintf(format, args...)})
-}
-
-func (c *collector) leaveOut(at Place, format string, args ...any) {
-	c.Notes = append(c.Notes, Note{Place: at, Message: fmt.Sprintf(format, args...), LeftOut: true})
-}
-
-// add keeps j only if the agent would accept the file that is written for it.
-func (c *collector) add(at Place, j *job.Job) bool {
-	data, err := job.Marshal(j)
-	if err != nil {
-		c.leaveOut(at, "%v", err)
-		return false
-	}
-	jobs, errs := job.Parse(j.Name+".yaml", data, job.Defaults{Timezone: "UTC"})
-	if len(errs) > 0 {
-		c.leaveOut(at, "%s", errs[0].Message)
-		return false
-	}
-	c.Files = append(c.Files, File{Job: jobs[0], YAML: data})
-	return true
-}
-
-func (c *collector) checkCount(source string) error {
-	if len(c.Files)+len(c.Notes) > 10*job.MaxJobs || len(c.Files) > job.MaxJobs {
-		return fmt.Errorf("%s holds more than the %d jobs that a namespace may have; import it in parts, into several", source, job.MaxJobs)
-	}
-	return nil
-}
-
 // readText returns a file's text with LF line ends and no byte order mark.
 func readText(file string, r io.Reader) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxInput+1))
@@ -140,7 +92,7 @@ func readText(file string, r io.Reader) (string, error) {
 		return "", err
 	case len(data) > maxInput:
 		return "", fmt.Errorf("%s is larger than 32 MiB; import it in parts", file)
-	case strings.Contains(string(data), "\x00"):
+	case slices.Contains(data, 0):
 		return "", fmt.Errorf("%s is not text; save it as UTF-8", file)
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil

@@ -87,7 +87,7 @@ func fuzz(f *testing.F, from reader, samples ...string) {
 				t.Errorf("%q is no name for a file", file.Job.Name)
 			}
 		}
-		if _, errs := job.Link(jobs); len(errs) > 0 {
+		if errs := job.CheckTogether(jobs); len(errs) > 0 {
 			t.Error(errs)
 		}
 	})
@@ -117,6 +117,18 @@ func TestWriteFilesOverwritesNothing(t *testing.T) {
 	kept, _ := os.ReadFile(filepath.Join(dir, "backup.yaml"))
 	if len(entries) != 4 || !strings.Contains(string(kept), "@daily") {
 		t.Errorf("got %v, and backup.yaml holds %s", entries, kept)
+	}
+}
+
+func TestAnImportCanBeRepeatedOnceAnotherJobNeedsIt(t *testing.T) {
+	dir, files := t.TempDir(), read(t, Crontab, "@daily backup", Options{}).Files
+	if err := os.WriteFile(filepath.Join(dir, "verify.yaml"), []byte("{needs: backup, command: x}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for want := range 2 {
+		if present, err := WriteFiles(dir, files); present != want || err != nil {
+			t.Fatal(present, err)
+		}
 	}
 }
 

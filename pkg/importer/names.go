@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"ejd/pkg/job"
 )
 
 // maxNamePart leaves room in a file's name for a prefix, a number and a host.
@@ -34,11 +35,7 @@ func joinName(parts ...string) string {
 
 // slug keeps what a job's name may hold, with one dash for each stretch of the rest.
 func slug(text string) string {
-	return strings.TrimLeft(strings.Join(strings.FieldsFunc(text, notInName), "-"), ".-")
-}
-
-func notInName(r rune) bool {
-	return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune("._-", r)
+	return strings.TrimLeft(strings.Join(strings.FieldsFunc(text, job.NotInName), "-"), ".-")
 }
 
 func clip(text string) string {
@@ -48,9 +45,9 @@ func clip(text string) string {
 
 // nameOf names a shell command for the first program that does its work, and
 // that program's subcommand: `cd /x && nice certbot renew -q` is certbot-renew.
-func nameOf(script string) string {
+func nameOf(script *syntax.File) string {
 	name := ""
-	walkShell(script, func(node syntax.Node) bool {
+	syntax.Walk(script, func(node syntax.Node) bool {
 		if call, ok := node.(*syntax.CallExpr); ok {
 			if name == "" {
 				name = nameOfCall(call.Args)
@@ -62,11 +59,13 @@ func nameOf(script string) string {
 	return name
 }
 
-// walkShell visits nothing of a script that does not parse.
-func walkShell(script string, visit func(syntax.Node) bool) {
-	if file, err := syntax.NewParser().Parse(strings.NewReader(script), ""); err == nil {
-		syntax.Walk(file, visit)
+// parseShell returns an empty script for one that does not parse.
+func parseShell(script string) *syntax.File {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		return &syntax.File{}
 	}
+	return file
 }
 
 func nameOfCall(args []*syntax.Word) string {
@@ -78,7 +77,7 @@ func nameOfCall(args []*syntax.Word) string {
 		case isInterpreter(wrapper) && (word == "--eval" || endsShortOptions(word, "ceErp")):
 			return clip(slug(wrapper)) // a program's text follows, which may hold a secret
 		case wrapper != "" && endsShortOptions(word, "c") && i+1 < len(args) && wrapper != "ionice":
-			return nameOf(literal(args[i+1]))
+			return nameOf(parseShell(literal(args[i+1])))
 		case wrapper == "sudo" && word == "-u":
 			i++
 		case word == "" || word[0] == '-' || strings.Contains(word, "=") || strings.Trim(word, "0123456789.smhd") == "" && word != "sh":

@@ -15,12 +15,16 @@ import (
 // there already, just as they would be written. If any other name is taken, it
 // writes nothing: a second name for an edited job would make it run twice.
 func WriteFiles(dir string, files []File) (present int, err error) {
-	existing := jobdir.New(jobdir.Options{Dir: dir, Defaults: job.Defaults{Timezone: "UTC"}}).Load().Jobs
+	jobs, _ := jobdir.Read(jobdir.Options{}, dir) // what is broken there is no fault of the import's
+	existing := map[string]*job.Job{}
+	for _, j := range jobs {
+		existing[j.Name] = j
+	}
 	var fresh []File
 	var conflicts []error
 	for _, f := range files {
 		path := filepath.Join(dir, f.Job.Name+".yaml")
-		if old, ok := existing[f.Job.Name]; ok && old.Digest(nil) == f.Job.Digest(nil) {
+		if old, ok := existing[f.Job.Name]; ok && old.Same(f.Job) {
 			present++
 		} else if ok {
 			conflicts = append(conflicts, fmt.Errorf("%s already exists, and defines another job %s", old.Source.File, old.Name))

@@ -28,10 +28,7 @@ type Namespace struct {
 
 // ElasticJobNamespace reads the configuration of every job in a namespace.
 func ElasticJobNamespace(ctx context.Context, n Namespace, o Options) (Result, error) {
-	c, err := newCollector(o)
-	if err != nil {
-		return Result{}, err
-	}
+	c := newCollector(o)
 	where := "ZooKeeper at " + strings.Join(n.Servers, ",")
 	conn, _, err := zk.Connect(n.Servers, n.Patience, zk.WithLogger(log.New(io.Discard, "", 0)), zk.WithDialer(n.dial))
 	if err != nil {
@@ -61,14 +58,14 @@ func ElasticJobNamespace(ctx context.Context, n Namespace, o Options) (Result, e
 		}
 	}
 	switch {
-	case errors.Is(err, zk.ErrNoNode), err == nil && len(c.Files)+len(c.Notes) == 0:
+	case errors.Is(err, zk.ErrNoNode), err == nil && len(c.findings) == 0:
 		return Result{}, fmt.Errorf("%s has no ElasticJob job under %s; give --namespace the application's elasticjob.regCenter.namespace", where, root)
 	case errors.Is(err, zk.ErrNoAuth):
 		return Result{}, fmt.Errorf("%s refuses to show %s; put the application's elasticjob.regCenter.digest in a file, and name it with --digest-file", where, root)
 	case err != nil:
 		return Result{}, fmt.Errorf("no answer from %s (%w); check --zk", where, err)
 	}
-	return c.Result, nil
+	return c.result(), nil
 }
 
 func (n Namespace) dial(network, address string, timeout time.Duration) (net.Conn, error) {

@@ -12,25 +12,25 @@ import (
 // maxHints bounds the searches for a near name, each of which reads every name.
 const maxHints = 20
 
-// Link checks jobs against each other, and returns those that have no fault of
-// their own, as MarkNeeded does. Of two with one name, the first is kept.
-func Link(jobs []*Job) ([]*Job, []*Error) {
+// CheckTogether finds the faults that only other jobs reveal: a name that is
+// taken, and needs that cannot be met. Of two with one name, the first holds it.
+func CheckTogether(jobs []*Job) []*Error {
 	l := &linker{byName: make(map[string]*Job, len(jobs)), roots: map[*Job]*Job{}, depth: map[*Job]int{}, faulty: map[*Job]bool{}}
-	var sound []*Job
+	var holders []*Job
 	for _, j := range jobs {
 		first, taken := l.byName[j.Name]
 		if !taken {
 			l.byName[j.Name] = j
-			sound = append(sound, j)
+			holders = append(holders, j)
 			continue
 		}
 		l.errs = append(l.errs, &Error{File: j.Source.File, Line: j.Source.Line, Column: 1, Message: fmt.Sprintf(
 			"the job %q is already defined at %s:%d; give one of them another name", j.Name, first.Source.File, first.Source.Line)})
 	}
-	for _, j := range sound {
+	for _, j := range holders {
 		l.root(j)
 	}
-	return MarkNeeded(slices.DeleteFunc(sound, func(j *Job) bool { return l.faulty[j] })), SortErrors(l.errs)
+	return SortErrors(l.errs)
 }
 
 // MarkNeeded returns jobs, with a copy that moves in step in place of each plain

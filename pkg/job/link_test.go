@@ -19,31 +19,30 @@ func jobsOf(t *testing.T, definitions ...string) []*Job {
 
 func TestANeededJobMovesInStep(t *testing.T) {
 	jobs := jobsOf(t, "name: a, schedule: '@daily'", "name: b, needs: a", "name: c, schedule: '@daily'", "name: d, needs: [b, c]", "name: e")
-	linked, errs := Link(jobs)
+	linked, errs := MarkNeeded(jobs), CheckTogether(jobs)
 	if len(errs) > 0 || !linked[0].Spec.Shape.InStep || jobs[0].Spec.Shape.InStep || linked[4] != jobs[4] {
 		t.Errorf("got %v, %+v", errs, linked[0])
 	}
 }
 
-func TestLinkErrors(t *testing.T) {
+func TestErrorsBetweenJobs(t *testing.T) {
 	for _, c := range []struct {
-		want  string
-		sound int
-		jobs  []string
+		want string
+		jobs []string
 	}{
-		{`1.yaml:1:1: the job "a" is already defined at 0.yaml:1`, 1, []string{"name: a", "name: a"}},
-		{`1.yaml:1:23: needs: unknown job "exprot"; did you mean "export"?`, 1, []string{"name: export", "name: b, needs: exprot"}},
-		{"a cycle, a -> a;", 0, []string{"name: a, needs: a"}},
-		{"a cycle, c -> a -> b -> c;", 1, []string{"name: a, needs: b", "name: b, needs: c", "name: c, needs: a", "name: d"}},
-		{"a has shards: every_host", 1, []string{"name: a, shards: every_host", "name: b, needs: a"}},
-		{`b runs at "@daily" in UTC, but c runs only when triggered`, 3,
+		{`1.yaml:1:1: the job "a" is already defined at 0.yaml:1`, []string{"name: a", "name: a"}},
+		{`1.yaml:1:23: needs: unknown job "exprot"; did you mean "export"?`, []string{"name: export", "name: b, needs: exprot"}},
+		{"a cycle, a -> a;", []string{"name: a, needs: a"}},
+		{"a cycle, c -> a -> b -> c;", []string{"name: a, needs: b", "name: b, needs: c", "name: c, needs: a", "name: d"}},
+		{"a has shards: every_host", []string{"name: a, shards: every_host", "name: b, needs: a"}},
+		{`b runs at "@daily" in UTC, but c runs only when triggered`,
 			[]string{"name: a, schedule: '@daily'", "name: b, needs: a", "name: c", "name: d, needs: [b, c]"}},
-		{"must share a schedule", 2,
+		{"must share a schedule",
 			[]string{"name: a, schedule: '@daily'", "name: b, schedule: '@daily', timezone: Asia/Tokyo", "name: c, needs: [a, b]"}},
 	} {
-		linked, errs := Link(jobsOf(t, c.jobs...))
-		if len(errs) != 1 || !strings.Contains(errs[0].Error(), c.want) || len(linked) != c.sound {
-			t.Errorf("%q: got %d jobs and %v, want %d and %s", c.jobs, len(linked), errs, c.sound, c.want)
+		errs := CheckTogether(jobsOf(t, c.jobs...))
+		if len(errs) != 1 || !strings.Contains(errs[0].Error(), c.want) {
+			t.Errorf("%q: got %v, want %s", c.jobs, errs, c.want)
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 // Marshal writes j as a job file, with no key at its default. The zone is
 // written unless Spec.Timezone is empty, since its default is each agent's own.
 func Marshal(j *Job) ([]byte, error) {
-	spec, usual := &j.Spec, blank("")
+	spec, usual := &j.Spec, Blank("")
 	m := newMapping()
 	m.text("name", j.Name, "")
 	m.text("description", j.Description, "")

@@ -18,6 +18,7 @@ import (
 // maxErrors is where the reading of one file stops.
 const maxErrors = 100
 
+// maxSeparators bounds the nodes of one document; see crowdedDocument.
 const maxSeparators = 200000
 
 const defaultRetryDelay = 10 * time.Second
@@ -28,7 +29,8 @@ type Defaults struct {
 	Notifiers []string // the names that notify may use; nil: any
 }
 
-func blank(timezone string) *Job {
+// Blank returns a job with every default, and no name or command.
+func Blank(timezone string) *Job {
 	return &Job{
 		Spec:  Spec{Shape: Shape{Shards: 1}, Timezone: timezone, Strategy: Balanced, Misfire: MisfireOnce, RetryDelay: defaultRetryDelay},
 		Shell: "/bin/sh", KillGrace: 10 * time.Second, MaxOutput: 10 << 20,
@@ -45,7 +47,7 @@ type parser struct {
 }
 
 // Parse reads a job file. It returns the jobs that are sound, and the faults of
-// the rest. What depends on other jobs is left to Link.
+// the rest. What depends on other jobs is left to CheckTogether.
 func Parse(file string, data []byte, d Defaults) ([]*Job, []*Error) {
 	p := &parser{file: file, defaults: d}
 	jobs := p.documents(data)
@@ -145,7 +147,7 @@ func (p *parser) job(root *yaml.Node) *Job {
 		p.fail(root, `a job is lines of "key: value", such as "command: ./run", with a space after the colon; separate several jobs with ---`)
 		return nil
 	}
-	j := blank(cmp.Or(p.defaults.Timezone, "UTC"))
+	j := Blank(cmp.Or(p.defaults.Timezone, "UTC"))
 	j.Source = Source{File: p.file, Line: root.Line}
 	before := len(p.errs)
 	given := map[string]value{}

@@ -87,16 +87,18 @@ func (v value) argument() string {
 
 // CheckName says what is wrong with the name of a job or a lock.
 func CheckName(name string) error {
-	foreign := func(r rune) bool {
-		return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune("._-", r)
-	}
 	switch {
 	case len(name) > maxName:
 		return fmt.Errorf("a name may have %d bytes at the most", maxName)
-	case name == "", name == ".", name == "..", strings.ContainsFunc(name, foreign):
+	case name == "", name == ".", name == "..", strings.ContainsFunc(name, NotInName):
 		return errors.New("a name is made of letters, digits, and . _ -")
 	}
 	return nil
+}
+
+// NotInName reports whether CheckName refuses a name that holds r.
+func NotInName(r rune) bool {
+	return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && !strings.ContainsRune("._-", r)
 }
 
 func (v value) identifier() string {

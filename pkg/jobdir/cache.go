@@ -23,10 +23,9 @@ const cacheFormat = 1
 // of JSON for each change to a file. So one edit costs one short append.
 type cache struct {
 	path    string // empty: there is no cache
-	existed bool
-	intact  bool  // the journal holds all that is in force, and can be appended to
-	lines   int   // records in it
-	refusal error // it must not be touched
+	intact  bool   // the journal holds all that is in force, and can be appended to
+	lines   int    // records in it
+	refusal error  // it must not be touched
 }
 
 type header struct {
@@ -38,8 +37,8 @@ type record struct {
 	Jobs []*job.Job `json:"jobs"` // none: the file is gone
 }
 
-// read returns the jobs of each file. Of a damaged journal it returns the part
-// before the damage, and the next save writes it afresh.
+// read returns the jobs of each file, or nil if there is no journal. Of a damaged
+// one it returns the part before the damage, and the next save writes it afresh.
 func (c *cache) read() map[string][]*job.Job {
 	if c.path == "" {
 		return nil
@@ -58,7 +57,6 @@ func (c *cache) read() map[string][]*job.Job {
 		c.refusal = fmt.Errorf("a newer ejd wrote this, in format %d, and this one reads %d; upgrade ejd, or remove the file", h.Format, cacheFormat)
 		return nil
 	}
-	c.existed = true
 	files := map[string][]*job.Job{}
 	for {
 		var r record

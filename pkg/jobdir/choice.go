@@ -38,7 +38,7 @@ func (c *choice) settle(inForce map[string]*job.Job) {
 		if c.withdrawGrowth() {
 			continue
 		}
-		_, errs := job.Link(c.jobs)
+		errs := job.CheckTogether(c.jobs)
 		if len(errs) == 0 || round >= maxRounds || !c.withdrawCauses(errs) {
 			c.errs = job.SortErrors(append(c.errs, errs...))
 			if len(errs) > 0 {

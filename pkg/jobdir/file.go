@@ -41,23 +41,29 @@ type file struct {
 // pending reports whether the file holds sound definitions that are not in force.
 func (f *file) pending() bool { return len(f.errs) == 0 && !slices.Equal(f.latest, f.inForce) }
 
-// refreshAll refreshes each file from its entry, on several cores, and reports
-// whether any is half written.
+// refreshAll refreshes each file from its entry, and reports whether any is half written.
 func refreshAll(files []*file, entries []entry, defaults job.Defaults) bool {
 	var halfWritten atomic.Bool
+	inParallel(len(files), func(i int) {
+		if files[i].refresh(entries[i], defaults) {
+			halfWritten.Store(true)
+		}
+	})
+	return halfWritten.Load()
+}
+
+// inParallel calls do for each index below n, on several cores.
+func inParallel(n int, do func(i int)) {
 	var readers sync.WaitGroup
 	stride := min(runtime.GOMAXPROCS(0), maxReaders)
 	for first := range stride {
 		readers.Go(func() {
-			for i := first; i < len(files); i += stride {
-				if files[i].refresh(entries[i], defaults) {
-					halfWritten.Store(true)
-				}
+			for i := first; i < n; i += stride {
+				do(i)
 			}
 		})
 	}
 	readers.Wait()
-	return halfWritten.Load()
 }
 
 // refresh reads the file if it has changed. It leaves alone, and reports, one

@@ -35,10 +35,9 @@ type Set struct {
 	// Complete is set when every file and folder was read and is sound, so that a
 	// job that is not in Jobs was removed on purpose.
 	Complete bool
-	// Known is set when the cache existed: this state folder has loaded before.
-	Known bool
-	// Previous is what the cache held. Only the first Load gives it.
-	Previous map[string]job.Spec
+	// Previous is what was in force before this process started. Only the first
+	// Load gives it, and only if there was a cache: then it is not nil.
+	Previous map[string]*job.Job
 }
 
 // Dir is a folder of job files. It is safe for concurrent use.
@@ -88,7 +87,7 @@ func (d *Dir) Load() Set {
 	d.publish(view.jobs)
 	d.loaded.Store(view.fingerprint)
 
-	set.Jobs, set.Known, set.Errors = d.jobs, d.cache.existed, view.errs
+	set.Jobs, set.Errors = d.jobs, view.errs
 	set.Complete = len(view.errs) == 0 && !view.halfWritten
 	if err := d.cache.save(changed, d.files); err != nil {
 		set.Errors = append(set.Errors, &job.Error{File: d.options.CacheFile, Message: err.Error()})
@@ -96,20 +95,20 @@ func (d *Dir) Load() Set {
 	return set
 }
 
-// restore puts in force what the cache holds, and returns it.
-func (d *Dir) restore() map[string]job.Spec {
+// restore puts in force what the cache holds, and returns it. With no cache that is nil.
+func (d *Dir) restore() map[string]*job.Job {
 	d.cache = &cache{path: d.options.CacheFile}
-	var jobs []*job.Job
-	for path, cached := range d.cache.read() {
-		d.files[path] = &file{path: path, latest: cached, inForce: cached}
-		jobs = append(jobs, cached...)
+	cached := d.cache.read()
+	if cached == nil {
+		return nil
 	}
-	d.publish(jobs)
-	previous := make(map[string]job.Spec, len(d.jobs))
-	for name, j := range d.jobs {
-		previous[name] = j.Spec
+	var all []*job.Job
+	for path, jobs := range cached {
+		d.files[path] = &file{path: path, latest: jobs, inForce: jobs}
+		all = append(all, jobs...)
 	}
-	return previous
+	d.publish(all)
+	return d.jobs
 }
 
 // A view is what Load would put in force, given one survey.

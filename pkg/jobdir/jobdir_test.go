@@ -110,15 +110,15 @@ func TestABrokenFileKeepsItsLastGoodJobsAcrossARestart(t *testing.T) {
 	s := newSite(t)
 	s.write("jobs/a.yaml", "command: 1\nshards: 5")
 	s.write("jobs/b.yaml", "command: 1")
-	if s.want("a=1 b=1").Known {
-		t.Error("known before any load")
+	if s.want("a=1 b=1").Previous != nil {
+		t.Error("something was in force before any load")
 	}
 	s.write("jobs/a.yaml", "command: 2\nshards: 0")
 	s.write("jobs/b.yaml", "command: 2")
 	s.want("a=1 b=2", "jobs/a.yaml:2:9: shards")
 
 	s.restart()
-	if set := s.want("a=1 b=2", "a.yaml:2:9"); set.Complete || !set.Known || set.Previous["a"].Shape.Shards != 5 {
+	if set := s.want("a=1 b=2", "a.yaml:2:9"); set.Complete || set.Previous["a"].Spec.Shape.Shards != 5 || set.Previous["b"] != set.Jobs["b"] {
 		t.Errorf("got %+v", set)
 	}
 	s.write("jobs/a.yaml", "command: 3")
@@ -129,6 +129,12 @@ func TestABrokenFileKeepsItsLastGoodJobsAcrossARestart(t *testing.T) {
 	s.restart()
 	if previous := s.want("a=3").Previous; len(previous) != 1 {
 		t.Errorf("got %v", previous)
+	}
+	s.must(os.Remove(s.path("jobs/a.yaml")))
+	s.want("")
+	s.restart()
+	if s.want("").Previous == nil {
+		t.Error("a cache with no jobs counts as none")
 	}
 }
 

@@ -87,7 +87,7 @@ func (s *survey) folder(path string, at place) {
 		if len(s.files) > job.MaxJobs {
 			return
 		}
-		if isHidden(name.Name()) || !isJobFile(name.Name()) && name.Type()&(fs.ModeDir|fs.ModeSymlink) == 0 {
+		if isHidden(name.Name()) || !IsJobFile(name.Name()) && name.Type()&(fs.ModeDir|fs.ModeSymlink) == 0 {
 			continue
 		}
 		if child := filepath.Join(path, name.Name()); !s.planted(child, &at, name) {
@@ -121,7 +121,7 @@ func (s *survey) planted(path string, folder *place, name fs.DirEntry) bool {
 
 func (s *survey) child(path string, folder place, name fs.DirEntry) {
 	found, err := s.follow(folder, name.Name())
-	link, wanted := name.Type() == fs.ModeSymlink, isJobFile(name.Name())
+	link, wanted := name.Type() == fs.ModeSymlink, IsJobFile(name.Name())
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !link: // removed since the listing
 	case errors.Is(err, syscall.ELOOP), err != nil && link && !wanted:
@@ -179,7 +179,8 @@ func fileError(path string, err error) *job.Error {
 
 func isHidden(name string) bool { return name[0] == '.' || name == "lost+found" }
 
-func isJobFile(name string) bool {
+// IsJobFile reports whether a file's name has the extension of one.
+func IsJobFile(name string) bool {
 	name = strings.ToLower(name)
 	return strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")
 }

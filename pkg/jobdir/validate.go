@@ -35,14 +35,14 @@ func Validate(o Options, paths ...string) Report {
 	var jobs []*job.Job
 	checked, checkedPaths, drafts, beside := map[stamp]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	related := false // whether other files can bear on these
-	for _, e := range asked.files {
+	for i, file := range parseAll(asked.files, o.Defaults) {
+		e := asked.files[i]
 		checked[e.stamp], checkedPaths[e.path] = true, true
 		if inDir[e.stamp] && e.exposed != nil {
 			report.Errors = append(report.Errors, fileError(e.path, e.exposed))
 		}
-		parsed, errs := parseEntry(e, o.Defaults)
-		jobs, report.Errors = append(jobs, parsed...), append(report.Errors, errs...)
-		for _, j := range parsed {
+		jobs, report.Errors = append(jobs, file.jobs...), append(report.Errors, file.errs...)
+		for _, j := range file.jobs {
 			related = related || inDir[e.stamp] || len(j.Spec.Needs) > 0
 			if !inDir[e.stamp] {
 				drafts[j.Name] = true
@@ -61,14 +61,29 @@ func Validate(o Options, paths ...string) Report {
 		others := slices.DeleteFunc(slices.Concat(siblings(beside), installed.files), func(e entry) bool { return checked[e.stamp] })
 		jobs = append(soundJobs(others, drafts, o.Defaults), jobs...)
 	}
-	_, errs := job.Link(jobs)
-	for _, err := range errs {
+	for _, err := range job.CheckTogether(jobs) {
 		if checkedPaths[err.File] || slices.ContainsFunc(err.Also, func(path string) bool { return checkedPaths[path] }) {
 			report.Errors = append(report.Errors, err)
 		}
 	}
 	report.Errors = job.SortErrors(report.Errors)
 	return report
+}
+
+// Read returns the jobs of the file or folder at path, each checked by itself.
+// Unlike for a draft, it matters who may write to them: they may be run.
+func Read(o Options, path string) ([]*job.Job, []*job.Error) {
+	s := surveyPaths([]string{path}, o.DefaultUser)
+	var jobs []*job.Job
+	errs := s.faults
+	for i, file := range parseAll(s.files, o.Defaults) {
+		if e := s.files[i]; e.exposed != nil {
+			errs = append(errs, fileError(e.path, e.exposed))
+		} else {
+			jobs, errs = append(jobs, file.jobs...), append(errs, file.errs...)
+		}
+	}
+	return jobs, errs
 }
 
 func surveyPaths(paths []string, defaultUser string) *survey {
@@ -102,7 +117,7 @@ func siblings(folders map[string]bool) []entry {
 	for folder := range folders {
 		names, _ := list(folder) // they only help to explain a draft
 		for _, name := range names {
-			if isJobFile(name.Name()) && !isHidden(name.Name()) && !name.IsDir() {
+			if IsJobFile(name.Name()) && !isHidden(name.Name()) && !name.IsDir() {
 				paths = append(paths, filepath.Join(folder, name.Name()))
 			}
 		}
@@ -114,17 +129,27 @@ func siblings(folders map[string]bool) []entry {
 // soundJobs returns the jobs of some files, without those that a draft replaces.
 func soundJobs(files []entry, replaced map[string]bool, defaults job.Defaults) []*job.Job {
 	var jobs []*job.Job
-	for _, e := range files {
-		parsed, _ := parseEntry(e, defaults)
-		jobs = append(jobs, parsed...)
+	for _, file := range parseAll(files, defaults) {
+		jobs = append(jobs, file.jobs...)
 	}
 	return slices.DeleteFunc(jobs, func(j *job.Job) bool { return replaced[j.Name] })
 }
 
-func parseEntry(e entry, defaults job.Defaults) ([]*job.Job, []*job.Error) {
-	data, err := read(e, false)
-	if err != nil {
-		return nil, []*job.Error{fileError(e.path, err)}
-	}
-	return job.Parse(e.path, data, defaults)
+// parsed is the sound jobs of one file, and the faults of the rest.
+type parsed struct {
+	jobs []*job.Job
+	errs []*job.Error
+}
+
+func parseAll(entries []entry, defaults job.Defaults) []parsed {
+	files := make([]parsed, len(entries))
+	inParallel(len(entries), func(i int) {
+		e, file := entries[i], &files[i]
+		if data, err := read(e, false); err != nil {
+			file.errs = []*job.Error{fileError(e.path, err)}
+		} else {
+			file.jobs, file.errs = job.Parse(e.path, data, defaults)
+		}
+	})
+	return files
 }

@@ -27,11 +27,11 @@ const (
 
 // Watch calls changed shortly after each change that Load would see, until ctx
 // ends. Where the kernel has no inotify watches to spare, it polls instead.
-func (d *Dir) Watch(ctx context.Context, changed func()) error {
-	return d.watch(ctx, minPoll, changed)
+func (d *Dir) Watch(ctx context.Context, changed func()) {
+	d.watch(ctx, minPoll, changed)
 }
 
-func (d *Dir) watch(ctx context.Context, minPoll time.Duration, changed func()) error {
+func (d *Dir) watch(ctx context.Context, minPoll time.Duration, changed func()) {
 	w := &watcher{minPoll: minPoll}
 	defer w.close()
 	timer := time.NewTimer(0)
@@ -46,7 +46,7 @@ func (d *Dir) watch(ctx context.Context, minPoll time.Duration, changed func()) 
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case event := <-w.events:
 			if w.matters(event) {
 				notice(debounce)
@@ -133,7 +133,7 @@ func (w *watcher) matters(event fsnotify.Event) bool {
 		return false
 	}
 	var stat syscall.Stat_t
-	return isJobFile(name) || event.Has(fsnotify.Create) && syscall.Lstat(path, &stat) == nil && stat.Mode&syscall.S_IFMT != syscall.S_IFREG
+	return IsJobFile(name) || event.Has(fsnotify.Create) && syscall.Lstat(path, &stat) == nil && stat.Mode&syscall.S_IFMT != syscall.S_IFREG
 }
 
 func (w *watcher) close() {

@@ -11,10 +11,11 @@ func TestWatch(t *testing.T) {
 	s := newSite(t)
 	s.options.CacheFile = ""
 	ctx, cancel := context.WithCancel(t.Context())
-	sets, done := make(chan string), make(chan error)
+	sets, done := make(chan string), make(chan struct{})
 	go func() {
+		defer close(done)
 		// With polling out of the way, only inotify can report the edits below.
-		done <- s.watch(ctx, time.Hour, func() {
+		s.watch(ctx, time.Hour, func() {
 			select {
 			case sets <- describe(s.Load()):
 			case <-ctx.Done():
@@ -23,7 +24,7 @@ func TestWatch(t *testing.T) {
 	}()
 	defer func() {
 		cancel()
-		s.must(<-done)
+		<-done
 	}()
 	await := func(want string) {
 		t.Helper()
