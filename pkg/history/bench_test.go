@@ -2,22 +2,25 @@ package history
 
 import (
 	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
 	"syscall"
 	"testing"
 	"time"
 )
 
-// thousand is the endings of one slot, spread over so many jobs. One in a hundred failed.
-func thousand(slot, jobs int) Batch {
+// endings is n endings of one slot, spread over so many jobs, in no order. One in a hundred failed.
+func endings(n, slot, jobs int) Batch {
 	b := Batch{Memory: map[string][]byte{}}
-	for i := range 1000 {
+	for _, i := range rand.Perm(n) {
 		e := attempt(fmt.Sprintf("reindex-%04d", i%jobs), slot, i/jobs, "ok")
 		if (i+slot)%100 == 0 {
 			e.Result = "failed"
 		}
-		e.RunID, e.EndedAt = at(slot).UTC().Format("20060102T150405Z"), e.EndedAt.Add(time.Duration(i)*time.Microsecond)
+		e.RunID = fmt.Sprintf("%s-%08x", at(slot).UTC().Format("20060102T150405Z"), crc32.ChecksumIEEE([]byte(e.Job)))
+		e.EndedAt = e.EndedAt.Add(time.Duration(len(b.Entries)) * time.Microsecond)
 		b.Entries = append(b.Entries, e)
-		b.Memory[fmt.Sprintf("jobs/%s/1/%d", e.Job, e.Shard)] = fmt.Appendf(nil, "%0120d", slot)
+		b.Memory[fmt.Sprintf("jobs/%s/1/%d", e.Job, e.Shard)] = fmt.Appendf(nil, "%0600d", slot)
 	}
 	return b
 }
@@ -48,10 +51,7 @@ func measureSave(b *testing.B, name string, s *Store, slot, jobs, entries int) {
 	var batch Batch
 	measure(b, name, func(*testing.B) {
 		slot++
-		batch = thousand(slot, jobs)
-		if entries == 1 {
-			batch = Batch{Entries: batch.Entries[:1], Memory: map[string][]byte{"a": fmt.Append(nil, slot)}}
-		}
+		batch = endings(entries, slot, jobs)
 	}, func(b *testing.B) { must(b, s.Save(batch)) })
 }
 
@@ -59,13 +59,16 @@ func BenchmarkSave(b *testing.B) {
 	measureSave(b, "one entry", open(b, Options{}), 0, 1, 1)
 	measureSave(b, "1000 shards", open(b, Options{}), 0, 1, 1000)
 	measureSave(b, "1000 jobs", open(b, Options{}), 0, 1000, 1000)
+	measureSave(b, "10000 shards", open(b, Options{}), 0, 1, 10_000)
+	measureSave(b, "10000 jobs", open(b, Options{}), 0, 10_000, 10_000)
 }
 
 func BenchmarkMillionEntries(b *testing.B) {
 	s := open(b, Options{})
 	for slot := range 1000 {
-		must(b, s.Save(Batch{Entries: thousand(slot, 100).Entries}))
+		must(b, s.Save(Batch{Entries: endings(1000, slot, 100).Entries}))
 	}
+	middle := endings(1, 500, 1).Entries[0]
 	idle := func(*testing.B) {}
 	for _, c := range []struct {
 		name  string
@@ -76,8 +79,8 @@ func BenchmarkMillionEntries(b *testing.B) {
 		{"job", Query{Job: "reindex-0042", Limit: 50}},
 		{"job failed", Query{Job: "reindex-0042", Failed: true, Limit: 50}},
 		{"job shard", Query{Job: "reindex-0042", Shard: new(3), Limit: 50}},
-		{"job run", Query{Job: "reindex-0042", RunID: thousand(500, 1).Entries[0].RunID}},
-		{"run", Query{RunID: thousand(500, 1).Entries[0].RunID, Limit: 50}},
+		{"job run", Query{Job: middle.Job, RunID: middle.RunID}},
+		{"run", Query{RunID: middle.RunID, Limit: 50}},
 	} {
 		measure(b, c.name, idle, func(b *testing.B) {
 			if entries, err := s.Query(b.Context(), c.query); err != nil || len(entries) == 0 {
@@ -86,7 +89,7 @@ func BenchmarkMillionEntries(b *testing.B) {
 		})
 	}
 	var jobs []string
-	for _, e := range thousand(0, 100).Entries[:100] {
+	for _, e := range endings(100, 0, 100).Entries {
 		jobs = append(jobs, e.Job)
 	}
 	measure(b, "20 recent runs of 100 jobs", idle, func(b *testing.B) {

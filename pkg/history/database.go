@@ -64,12 +64,12 @@ type database struct {
 }
 
 func openDatabase(path string, logLimit int64) (*database, error) {
-	options := sqlite.Options{Migrations: []string{schema}}
+	options := sqlite.Options{Migrations: []string{schema}, CachePages: 48}
 	writer, err := sqlite.Open(path, options)
 	if err != nil {
 		return nil, err
 	}
-	options.Connections = 2
+	options.Connections, options.CachePages = 2, 64
 	reader, err := sqlite.Open(path, options)
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
@@ -108,17 +108,6 @@ func (d *database) prepare(logLimit int64) error {
 }
 
 func (d *database) close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
-
-// eachRow calls visit for every row that a query gave, and closes the rows.
-func eachRow(rows *sql.Rows, visit func() error) error {
-	defer rows.Close()
-	for rows.Next() {
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
 
 // values gives the key's parts in the order of whereKey.
 func (k Key) values() []any { return []any{k.RunID, k.Job, k.Shard, k.Attempt, k.Step, k.Host} }

@@ -10,6 +10,8 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"ejd/pkg/sqlite"
 )
 
 // RunSummary is a run in brief. An agent's own covers the shards that it saw;
@@ -187,7 +189,7 @@ func summarize(ctx context.Context, statement *sql.Stmt, job string, n int) ([]R
 		return nil, err
 	}
 	runs := []RunSummary{}
-	err = eachRow(rows, func() error {
+	err = sqlite.EachRow(rows, func() error {
 		var (
 			r                RunSummary
 			scheduled, ended int64

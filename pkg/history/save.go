@@ -8,6 +8,9 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
+
+	"ejd/pkg/sqlite"
 )
 
 // Batch is what one call of Save stores, all or nothing.
@@ -56,8 +59,13 @@ func (s *Store) Save(b Batch) error {
 
 func (c *change) add(entries []Saved) error {
 	insertEntry, insertOutput := c.tx.StmtContext(c.ctx, c.db.insertEntry), c.tx.StmtContext(c.ctx, c.db.insertOutput)
+	// In this order a run's entries share their pages, and by_job is passed through once.
+	sorted := make([]*Saved, len(entries))
 	for i := range entries {
-		saved := &entries[i]
+		sorted[i] = &entries[i]
+	}
+	slices.SortStableFunc(sorted, func(a, b *Saved) int { return strings.Compare(a.Job, b.Job) })
+	for _, saved := range sorted {
 		if saved.OutputFile != "" {
 			c.obsolete = append(c.obsolete, saved.OutputFile)
 		}
@@ -165,14 +173,14 @@ func (s *Store) Memory() (map[string][]byte, error) {
 	return memory, err
 }
 
-// memory gives what it could read, even with an error.
+// memory gives what it could read, even with an error. It leaves the readers' larger caches empty.
 func (d *database) memory() (map[string][]byte, error) {
 	memory := map[string][]byte{}
-	rows, err := d.reader.QueryContext(context.Background(), `SELECT key, value FROM memory`)
+	rows, err := d.writer.QueryContext(context.Background(), `SELECT key, value FROM memory`)
 	if err != nil {
 		return memory, err
 	}
-	return memory, eachRow(rows, func() error {
+	return memory, sqlite.EachRow(rows, func() error {
 		var (
 			key   string
 			value sql.RawBytes

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"ejd/pkg/sqlite"
 )
 
 const (
@@ -87,7 +89,7 @@ func (s *Store) sendSome(ctx context.Context, server *postgres) (int, error) {
 		if err != nil {
 			return err
 		}
-		return eachRow(rows, func() error {
+		return sqlite.EachRow(rows, func() error {
 			id, e, err := scanEntry(rows.Scan)
 			lastID, entries = id, append(entries, e)
 			return err

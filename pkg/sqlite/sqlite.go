@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -29,6 +30,10 @@ type Options struct {
 	// Connections is the most that are open at once; 0 means 1. Readers on
 	// further connections do not wait for the writer.
 	Connections int
+	// CachePages is the size of each connection's cache; 0 means 16. The kernel
+	// caches the file too, so a miss costs one system call, whereas a page here
+	// takes twice its 4 KiB from an allocator that does not give it back.
+	CachePages int
 	// Exclusive keeps the file to one connection, which then needs no file of
 	// shared memory, and so can be opened on a full disk.
 	Exclusive bool
@@ -86,8 +91,9 @@ func address(path string, o Options) string {
 			"busy_timeout(10000)",
 			"foreign_keys(ON)",
 			"locking_mode(" + locking + ")",
-			"main.cache_size(-1024)", // KiB
-			"main.journal_size_limit(1048576)",
+			fmt.Sprintf("main.cache_size(%d)", cmp.Or(o.CachePages, 16)),
+			// More than the log's usual 4 MiB, since a sync is slower when the file has grown.
+			"main.journal_size_limit(5242880)",
 			"main.synchronous(" + synchronous + ")",
 		},
 	}
@@ -132,4 +138,15 @@ func Transact(ctx context.Context, db *sql.DB, write func(*sql.Tx) error) error 
 		return err
 	}
 	return tx.Commit()
+}
+
+// EachRow calls visit for every row that a query gave, and closes the rows.
+func EachRow(rows *sql.Rows, visit func() error) error {
+	defer rows.Close()
+	for rows.Next() {
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
