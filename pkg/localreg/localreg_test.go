@@ -2,8 +2,11 @@ package localreg_test
 
 import (
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +61,42 @@ func TestOnlyLastingChangesSurviveACrash(t *testing.T) {
 	after.WantNode("/a/b", "2", 1)
 	if after.ID() == before.ID() {
 		t.Errorf("the session ID %s was used again", after.ID())
+	}
+}
+
+func TestFileStaysSmallAndLosesNothing(t *testing.T) {
+	file, large := newFile(t), strings.Repeat("x", 100_000)
+	for life := range int32(10) {
+		r := open(t, file)
+		c := rt.Open(t, r)
+		if life == 0 {
+			c.Must(rt.Create("/", ""), rt.Create("/busy", ""), rt.Create("/quiet", "kept"), rt.Create("/gone", ""))
+			c.Must(rt.Delete("/gone", 0))
+		}
+		c.WantChildren("/", "busy", "quiet")
+		c.WantNode("/quiet", "kept", 0)
+		c.Must(rt.Ephemeral("/live"))
+		for i := range int32(7) {
+			c.Must(rt.Set("/busy", large, 7*life+i))
+		}
+		must(t, r.Close())
+	}
+	if info, err := os.Stat(file); err != nil || info.Size() > 2<<20 {
+		t.Errorf("got %+v, %v", info, err)
+	}
+}
+
+func TestDamagedRowIsRefused(t *testing.T) {
+	for _, row := range []string{"01", "0100000000ffffffffffffffff2f", "090000000000000001000000002f"} {
+		file := newFile(t)
+		must(t, open(t, file).Close())
+		db, err := sqlite.Open(file, sqlite.Options{Migrations: []string{""}})
+		must(t, err)
+		_, err = db.ExecContext(t.Context(), "INSERT INTO log (changes) VALUES (unhex(?))", row)
+		must(t, errors.Join(err, db.Close()))
+		if _, err := localreg.Open(file, time.Now); err == nil || !strings.Contains(err.Error(), "damaged; move it away") {
+			t.Errorf("%s: got %v", row, err)
+		}
 	}
 }
 
@@ -142,13 +181,16 @@ func BenchmarkCommit(b *testing.B) {
 	c := rt.Open(b, open(b, newFile(b)))
 	c.Must(rt.Create("/", ""))
 	var sets []registry.Op
-	for _, path := range rt.Populate(c, 1000) {
-		sets = append(sets, rt.Set(path, strings.Repeat("x", 100), registry.AnyVersion))
+	for _, path := range rt.Populate(c, 10_000) {
+		sets = append(sets, rt.Set(path, strings.Repeat("x", 600), registry.AnyVersion))
 	}
-	for name, ops := range map[string][]registry.Op{"heartbeat": {heartbeat("/")}, "1 set": sets[:1], "1000 sets": sets} {
+	rand.Shuffle(len(sets), reflect.Swapper(sets))
+	for name, ops := range map[string][]registry.Op{"heartbeat": {heartbeat("/")}, "1 set": sets[:1], "500 sets": sets[:500], "10000 sets": sets} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				c.Must(ops...)
+				for batch := range slices.Chunk(ops, 500) {
+					c.Must(batch...)
+				}
 			}
 		})
 	}

@@ -76,7 +76,7 @@ func (s *session) Commit(ctx context.Context, ops []registry.Op) ([]registry.Res
 			results[i].Time = now
 		}
 	}
-	if err := r.store.save(context.WithoutCancel(ctx), changes); err != nil {
+	if err := r.store.save(context.WithoutCancel(ctx), changes, r.tree); err != nil {
 		r.tree.Undo(changes)
 		return nil, fmt.Errorf("%w: %s: %w", registry.ErrNotStored, r.store.file, err)
 	}

@@ -5,24 +5,37 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"ejd/pkg/registry"
 	"ejd/pkg/registry/tree"
 	"ejd/pkg/sqlite"
 )
 
-const schema = `CREATE TABLE nodes (path TEXT PRIMARY KEY, version INTEGER NOT NULL, data BLOB) WITHOUT ROWID`
+// The file is read only at the start, so it is a log: a commit appends its
+// changes, many to a row. With a row for each node, a commit would rewrite a
+// page for nearly every node that it touches.
+const schema = `CREATE TABLE log (id INTEGER PRIMARY KEY, changes BLOB NOT NULL)`
+
+const (
+	// rowBytes is where a row ends. SQLite copies a row twice, and keeps that memory.
+	rowBytes = 12 << 10
+	// The log is compacted when it is growth times the size of its nodes, plus slack.
+	growth = 3
+	slack  = 1 << 20
+)
 
 // store keeps the lasting nodes on disk.
 type store struct {
 	file string
 	lock *os.File
 	db   *sql.DB
+
+	size, compactAt int    // in bytes of changes
+	row             []byte // a buffer
 }
 
 func openStore(file string) (*store, error) {
@@ -39,78 +52,94 @@ func openStore(file string) (*store, error) {
 
 func (s *store) close() error { return errors.Join(s.db.Close(), unlockFile(s.lock)) }
 
-func lockFile(path string) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	lock, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = ErrBusy
-		}
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), lock.Close())
-	}
-	return lock, nil
-}
-
-// unlockFile does more than close, as a child between fork and exec shares the descriptor.
-func unlockFile(lock *os.File) error {
-	return errors.Join(unix.Flock(int(lock.Fd()), unix.LOCK_UN), lock.Close())
-}
-
 func (s *store) load() (*tree.Tree, error) {
-	rows, err := s.db.QueryContext(context.Background(), "SELECT path, version, data FROM nodes ORDER BY path")
+	rows, err := s.db.QueryContext(context.Background(), "SELECT changes FROM log ORDER BY id")
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	nodes := tree.New()
-	for rows.Next() {
-		var path string
-		var node registry.Node
-		if err := rows.Scan(&path, &node.Version, &node.Data); err != nil {
-			return nil, err
+	stored := map[string]registry.Node{}
+	err = sqlite.EachRow(rows, func() error {
+		var row sql.RawBytes
+		if err := rows.Scan(&row); err != nil {
+			return err
 		}
-		if err := nodes.Restore(path, node); err != nil {
+		s.size += len(row)
+		return replay(row, stored)
+	})
+	if err != nil {
+		return nil, err
+	}
+	nodes := tree.New()
+	s.compactAt = slack
+	for _, path := range slices.Sorted(maps.Keys(stored)) {
+		if err := nodes.Restore(path, stored[path]); err != nil {
 			return nil, fmt.Errorf("%q: %w", path, err)
 		}
+		s.compactAt += growth * (headerBytes + len(path) + len(stored[path].Data))
 	}
-	return nodes, rows.Err()
+	return nodes, nil
 }
 
-// save touches the disk only for changes that must outlive the process.
-func (s *store) save(ctx context.Context, changes []tree.Change) error {
+// save touches the disk only for changes that must outlive the process. nodes
+// is the tree with those changes made.
+func (s *store) save(ctx context.Context, changes []tree.Change, nodes *tree.Tree) error {
 	if !slices.ContainsFunc(changes, lasting) {
 		return nil
 	}
-	return sqlite.Transact(ctx, s.db, func(tx *sql.Tx) error {
-		put, err := tx.PrepareContext(ctx, "REPLACE INTO nodes VALUES (?, ?, ?)")
-		if err != nil {
-			return err
+	if s.size > s.compactAt {
+		if s.compact(ctx, nodes) == nil {
+			return nil
 		}
-		defer put.Close()
-		remove, err := tx.PrepareContext(ctx, "DELETE FROM nodes WHERE path = ?")
-		if err != nil {
-			return err
-		}
-		defer remove.Close()
-		for _, c := range changes {
-			switch {
-			case !lasting(c):
-			case c.Kind == registry.Delete:
-				_, err = remove.ExecContext(ctx, c.Path)
-			default:
-				_, err = put.ExecContext(ctx, c.Path, c.Node.Version, c.Node.Data)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		s.compactAt = s.size + slack // a disk with no room for every node may have some for a few
+	}
+	var added int
+	err := sqlite.Transact(ctx, s.db, func(tx *sql.Tx) (err error) {
+		added, err = s.write(ctx, tx, slices.Values(changes))
+		return err
 	})
+	if err == nil {
+		s.size += added
+	}
+	return err
+}
+
+// compact replaces the log with one that only creates the nodes.
+func (s *store) compact(ctx context.Context, nodes *tree.Tree) error {
+	var size int
+	err := sqlite.Transact(ctx, s.db, func(tx *sql.Tx) (err error) {
+		if _, err = tx.ExecContext(ctx, "DELETE FROM log"); err == nil {
+			size, err = s.write(ctx, tx, nodes.Creations())
+		}
+		return err
+	})
+	if err == nil {
+		s.size, s.compactAt = size, growth*size+slack
+	}
+	return err
+}
+
+// write appends the changes that last, and counts their bytes.
+func (s *store) write(ctx context.Context, tx *sql.Tx, changes iter.Seq[tree.Change]) (size int, err error) {
+	s.row = s.row[:0]
+	endRow := func() error {
+		_, err := tx.ExecContext(ctx, "INSERT INTO log (changes) VALUES (?)", s.row)
+		size, s.row = size+len(s.row), s.row[:0]
+		return err
+	}
+	for change := range changes {
+		if lasting(change) {
+			s.row = appendChange(s.row, change)
+		}
+		if len(s.row) >= rowBytes {
+			if err := endRow(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if len(s.row) > 0 {
+		err = endRow()
+	}
+	return size, err
 }
 
 func lasting(c tree.Change) bool { return c.Owner == "" && !c.Volatile }

@@ -3,6 +3,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -103,10 +104,20 @@ type Op struct {
 	Sequential bool
 	// Volatile says that the registry need not keep this Set across a restart.
 	Volatile bool
+	// Shared promises that Data is never changed, so that the registry need not copy it.
+	Shared bool
 }
 
 // Size is an upper bound on the bytes that the op adds to a request.
 func (o Op) Size() int { return len(o.Path) + len(o.Data) + 192 }
+
+// DataToKeep gives Data in a form that a registry may hold on to after Commit has returned.
+func (o Op) DataToKeep() []byte {
+	if o.Shared {
+		return o.Data
+	}
+	return bytes.Clone(o.Data)
+}
 
 // Result is the outcome of one Op of a committed batch.
 type Result struct {

@@ -24,9 +24,9 @@ type write struct {
 // put writes v in place of what e shows at path, on condition that it is still there.
 func put[T Content](path string, e *entry, v *T) write {
 	if e == nil || !e.exists {
-		return write{registry.Op{Kind: registry.Create, Path: path, Data: Encode(v)}, v}
+		return write{registry.Op{Kind: registry.Create, Path: path, Data: Encode(v), Shared: true}, v}
 	}
-	return write{registry.Op{Kind: registry.Set, Path: path, Data: Encode(v), Version: e.version}, v}
+	return write{registry.Op{Kind: registry.Set, Path: path, Data: Encode(v), Shared: true, Version: e.version}, v}
 }
 
 func check(path string, version int32) write {

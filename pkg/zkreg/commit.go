@@ -1,7 +1,6 @@
 package zkreg
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +60,7 @@ func blame(ops []registry.Op, index int, err error) error {
 	return &registry.OpError{Index: index, Path: ops[index].Path, Err: err}
 }
 
-// request copies the data, as it may be sent after Commit has given up and returned.
+// request may be sent after Commit has given up and returned.
 func (s *session) request(op registry.Op) any {
 	path := s.absolute(op.Path)
 	switch op.Kind {
@@ -74,9 +73,9 @@ func (s *session) request(op registry.Op) any {
 			flags |= zk.FlagSequence
 			path = s.root + op.Path
 		}
-		return &zk.CreateRequest{Path: path, Data: bytes.Clone(op.Data), Acl: s.acl, Flags: flags}
+		return &zk.CreateRequest{Path: path, Data: op.DataToKeep(), Acl: s.acl, Flags: flags}
 	case registry.Set:
-		return &zk.SetDataRequest{Path: path, Data: bytes.Clone(op.Data), Version: op.Version}
+		return &zk.SetDataRequest{Path: path, Data: op.DataToKeep(), Version: op.Version}
 	case registry.Delete:
 		return &zk.DeleteRequest{Path: path, Version: op.Version}
 	default:

@@ -4,8 +4,8 @@
 package tree
 
 import (
-	"bytes"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -25,22 +25,26 @@ type Tree struct {
 
 type node struct {
 	registry.Node
-	children map[string]struct{}
+	path string
+	// children is in no order. Most parents have one child, for which a map is dear.
+	children []*node
+	place    int   // among its parent's children
 	sequence int64 // for the next sequential child
 }
 
 // Change is one thing that a batch did.
 type Change struct {
 	Kind registry.Kind // Create, Set or Delete
-	Path string
+	// Volatile is that of the Set.
+	Volatile bool
+	Path     string
 	// Node is the content after a Create or a Set.
 	Node registry.Node
 	// Owner is the session of an ephemeral node.
 	Owner string
-	// Volatile is that of the Set.
-	Volatile bool
 
-	before node
+	before  registry.Node // a Set
+	deleted *node
 }
 
 // Events lists the watches that the change fires.
@@ -75,7 +79,24 @@ func (t *Tree) List(path string) ([]string, error) {
 	if !ok {
 		return nil, registry.ErrNoNode
 	}
-	return slices.Sorted(maps.Keys(n.children)), nil
+	var names []string
+	for _, child := range n.children {
+		_, name := split(child.path)
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// Creations gives a Create for each node as it is now, in no order.
+func (t *Tree) Creations() iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		for path, n := range t.nodes {
+			if !yield(Change{Kind: registry.Create, Path: path, Node: n.Node, Owner: t.ephemerals[path]}) {
+				return
+			}
+		}
+	}
 }
 
 // Apply applies all of ops, or none and returns a *registry.OpError. The
@@ -109,9 +130,9 @@ func (t *Tree) Undo(changes []Change) {
 		case registry.Create:
 			t.remove(c.Path)
 		case registry.Delete:
-			t.insert(c.Path, c.before, c.Owner)
+			t.insert(c.deleted, c.Owner)
 		default:
-			t.nodes[c.Path].Node = c.before.Node
+			t.nodes[c.Path].Node = c.before
 		}
 	}
 }
@@ -143,7 +164,7 @@ func (t *Tree) Restore(path string, content registry.Node) error {
 			t.nodes[parent].sequence = max(t.nodes[parent].sequence, number+1)
 		}
 	}
-	t.insert(path, node{Node: content}, "")
+	t.insert(&node{Node: content, path: path}, "")
 	return nil
 }
 
@@ -160,8 +181,8 @@ func (t *Tree) apply(session string, op registry.Op) (Change, error) {
 	case op.Kind == registry.Check:
 		return Change{}, nil
 	case op.Kind == registry.Set:
-		before := *n
-		n.Node = registry.Node{Data: bytes.Clone(op.Data), Version: n.Version + 1}
+		before := n.Node
+		n.Node = registry.Node{Data: op.DataToKeep(), Version: n.Version + 1}
 		return Change{
 			Kind: registry.Set, Path: op.Path, Node: n.Node,
 			Owner: t.ephemerals[op.Path], Volatile: op.Volatile, before: before,
@@ -174,7 +195,7 @@ func (t *Tree) apply(session string, op registry.Op) (Change, error) {
 }
 
 func (t *Tree) create(session string, op registry.Op) (Change, error) {
-	change := Change{Kind: registry.Create, Path: op.Path, Node: registry.Node{Data: bytes.Clone(op.Data)}}
+	change := Change{Kind: registry.Create, Path: op.Path, Node: registry.Node{Data: op.DataToKeep()}}
 	if op.Ephemeral {
 		change.Owner = session
 	}
@@ -197,30 +218,31 @@ func (t *Tree) create(session string, op registry.Op) (Change, error) {
 	if t.nodes[change.Path] != nil {
 		return Change{}, registry.ErrExists
 	}
-	t.insert(change.Path, node{Node: change.Node}, change.Owner)
+	t.insert(&node{Node: change.Node, path: change.Path}, change.Owner)
 	return change, nil
 }
 
-func (t *Tree) insert(path string, n node, owner string) {
-	t.nodes[path] = &n
+func (t *Tree) insert(n *node, owner string) {
+	t.nodes[n.path] = n
 	if owner != "" {
-		t.ephemerals[path] = owner
+		t.ephemerals[n.path] = owner
 	}
-	if parentPath, name := split(path); parentPath != "" {
+	if parentPath, _ := split(n.path); parentPath != "" {
 		parent := t.nodes[parentPath]
-		if parent.children == nil {
-			parent.children = map[string]struct{}{}
-		}
-		parent.children[name] = struct{}{}
+		n.place, parent.children = len(parent.children), append(parent.children, n)
 	}
 }
 
 func (t *Tree) remove(path string) Change {
-	change := Change{Kind: registry.Delete, Path: path, Owner: t.ephemerals[path], before: *t.nodes[path]}
+	n := t.nodes[path]
+	change := Change{Kind: registry.Delete, Path: path, Owner: t.ephemerals[path], deleted: n}
 	delete(t.nodes, path)
 	delete(t.ephemerals, path)
-	if parent, name := split(path); parent != "" {
-		delete(t.nodes[parent].children, name)
+	if parentPath, _ := split(path); parentPath != "" {
+		parent := t.nodes[parentPath]
+		last := len(parent.children) - 1
+		parent.children[n.place], parent.children[last].place = parent.children[last], n.place
+		parent.children = slices.Delete(parent.children, last, last+1)
 	}
 	return change
 }

@@ -43,6 +43,26 @@ func TestUndoRestoresDataAndOwners(t *testing.T) {
 	}
 }
 
+func TestSharedDataIsNotCopied(t *testing.T) {
+	nodes, op := tree.New(), rt.Create("/", "data")
+	op.Shared = true
+	apply(t, nodes, "a", op)
+	if root, _ := nodes.Get("/"); &root.Data[0] != &op.Data[0] {
+		t.Error("it was copied")
+	}
+}
+
+func TestChildrenGoInAnyOrder(t *testing.T) {
+	nodes := tree.New()
+	apply(t, nodes, "a", rt.Create("/", ""), rt.Create("/a", ""), rt.Create("/b", ""), rt.Create("/c", ""), rt.Create("/d", ""))
+	_, changes := apply(t, nodes, "a", rt.Delete("/a", 0), rt.Delete("/c", 0))
+	nodes.Undo(changes)
+	apply(t, nodes, "a", rt.Delete("/d", 0), rt.Delete("/a", 0))
+	if children, _ := nodes.List("/"); !slices.Equal(children, []string{"b", "c"}) {
+		t.Errorf("%q are left", children)
+	}
+}
+
 func TestRestoreMakesParentsAndContinuesSequences(t *testing.T) {
 	nodes := tree.New()
 	if err := nodes.Restore("/queue/item-0000000041", registry.Node{Version: 3}); err != nil {
