@@ -1,7 +1,6 @@
 package alert
 
 import (
-	"strings"
 	"time"
 
 	"ejd/pkg/history"
@@ -25,7 +24,7 @@ func eventOf(e *history.Entry) notify.Event {
 		return notify.RunFailed
 	// With no count it is a shard that its run did without, and what caused that is told.
 	// An operator who disables a job knows that its slots will pass.
-	case e.Result == string(shard.Missed) && e.Count > 0 && !strings.HasPrefix(e.Reason, "it was disabled"):
+	case e.Result == string(shard.Missed) && e.Count > 0 && !shard.MissedByDisabling(e.Reason):
 		return notify.SlotsMissed
 	}
 	return ""

@@ -3,6 +3,7 @@ package shard
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"ejd/pkg/job"
 )
@@ -104,7 +105,7 @@ func (d *draft) beginTrigger(t *Trigger) *Attempt {
 	case attempt.Total != d.job.Spec.Shape.Shards || t.stranded(d.job.Spec.Shape):
 		d.drop(attempt, Missed, "the job's shard count changed before it began")
 	case !t.Force && d.job.Disabled(d.u.key):
-		d.drop(attempt, Missed, "it was disabled")
+		d.drop(attempt, Missed, wasDisabled)
 	default:
 		return attempt
 	}
@@ -197,6 +198,12 @@ func (d *draft) idle() Time {
 	return d.Idle
 }
 
+// wasDisabled begins the reason of whatever is missed because an operator disabled it.
+const wasDisabled = "it was disabled"
+
+// MissedByDisabling says whether that is the reason of a missed outcome.
+func MissedByDisabling(reason string) bool { return strings.HasPrefix(reason, wasDisabled) }
+
 // passPauses moves the cursor over the times in which the record was disabled,
 // and says whether it still is.
 func (d *draft) passPauses(through Time) bool {
@@ -207,7 +214,7 @@ func (d *draft) passPauses(through Time) bool {
 		switch {
 		case p.Until != 0 && p.Until <= d.Cursor:
 		case p.covers(d.u.key):
-			d.miss(min(p.From, through), "it was disabled before it could start")
+			d.miss(min(p.From, through), wasDisabled+" before it could start")
 			if p.Until == 0 {
 				d.why = "disabled"
 				return true
@@ -221,7 +228,7 @@ func (d *draft) passPauses(through Time) bool {
 			}
 		case p.Agent == d.m.config.Name && p.Until != 0 && d.Cursor <= p.From:
 			// No other agent ran it meanwhile. It is not made up, though it was due.
-			d.miss(min(p.Until, through), "it was disabled on the agent that could run it")
+			d.miss(min(p.Until, through), wasDisabled+" on the agent that could run it")
 		}
 	}
 	return false
