@@ -31,7 +31,7 @@ it restarts. What it is running finishes.`,
 
 // checkHoldsNothing fails for an offline agent with commands that do not pause, since nobody can tell when those end.
 func checkHoldsNothing(ctx context.Context, client *api.Client, agent string) error {
-	status, err := client.Status(ctx, cluster.StatusQuery{Detail: cluster.Summary})
+	status, err := client.Status(ctx, cluster.StatusQuery{Detail: cluster.ProblemsOnly})
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,9 +78,6 @@ func (p statusPage) printAgents() {
 	})
 	rows := make([][]display.Cell, len(p.Agents))
 	for i, a := range p.Agents {
-		labels := maps.Clone(a.Labels)
-		delete(labels, "name")
-		delete(labels, "host")
 		var running, release string
 		if (a.Online && !a.Silent) || p.Partial {
 			running = strconv.Itoa(a.Running)
@@ -91,7 +87,7 @@ func (p statusPage) printAgents() {
 		}
 		rows[i] = []display.Cell{
 			display.Bold.Of(a.Name), p.agentState(&a), {Text: strconv.Itoa(a.Shards)}, {Text: running},
-			{Text: a.Host}, {Text: release}, display.Dim.Of(display.Labels(labels)),
+			{Text: a.Host}, {Text: release}, display.Dim.Of(display.Labels(a.OwnLabels())),
 		}
 	}
 	p.Table([]string{"AGENT", "STATE", "SHARDS", "RUNNING", "HOST", "RELEASE", "LABELS"}, rows)
@@ -109,7 +105,7 @@ func (p statusPage) agentState(a *cluster.AgentStatus) display.Cell {
 	case a.Skewed:
 		state = display.Red.Of("wrong clock")
 	case a.Leaving:
-		state = display.Yellow.Of("leaving")
+		state = display.Yellow.Of("shutting down")
 	case a.Drained:
 		state.Style = display.Yellow
 	}

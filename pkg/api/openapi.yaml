@@ -37,7 +37,7 @@ paths:
       summary: Problems, agents and jobs
       parameters:
         - {name: job, in: query, schema: {type: string}, description: "Only this job"}
-        - {name: detail, in: query, schema: {type: string, enum: [shards, summary, outline, agents], default: shards}, description: "summary lists no shard; outline does not look at them; agents lists no job"}
+        - {name: detail, in: query, schema: {type: string, enum: [shards, summary, outline, problems, agents], default: shards}, description: "summary lists no shard; outline does not look at them; problems lists no job; agents does not look at them"}
       responses:
         "200":
           description: The answer

@@ -224,7 +224,7 @@ func (s *service) reload(ctx context.Context, _ string, order reloadOrder) (*Rel
 	if err != nil {
 		return nil, err
 	}
-	status, err := s.cluster.Status(ctx, cluster.StatusQuery{Detail: cluster.Summary})
+	status, err := s.cluster.Status(ctx, cluster.StatusQuery{Detail: cluster.ProblemsOnly})
 	if err != nil {
 		return nil, err
 	}

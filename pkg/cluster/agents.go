@@ -48,14 +48,6 @@ func (c *Cluster) editAgent(ctx context.Context, name string, change func(m *sha
 	}
 }
 
-// Agent finds an agent by its name, or gives nil.
-func (s *Status) Agent(name string) *AgentStatus {
-	if at := slices.IndexFunc(s.Agents, func(a AgentStatus) bool { return a.Name == name }); at >= 0 {
-		return &s.Agents[at]
-	}
-	return nil
-}
-
 func (c *Cluster) setDrained(ctx context.Context, name string, drained bool) (agent *AgentStatus, err error) {
 	err = c.editAgent(ctx, name, func(m *shard.Member) error {
 		m.Node.Drained = drained

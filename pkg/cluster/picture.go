@@ -54,7 +54,10 @@ func (p *picture) add(agent string, report *Report) {
 func (p *picture) status() *Status {
 	p.result = Status{
 		Time: p.now, Leader: p.Leader, Partial: p.cutOff != "",
-		Agents: []AgentStatus{}, Jobs: make([]JobStatus, 0, len(p.Jobs)), Problems: []Problem{}, Notes: []Problem{},
+		Agents: []AgentStatus{}, Jobs: []JobStatus{}, Problems: []Problem{}, Notes: []Problem{},
+	}
+	if p.query.listsJobs() {
+		p.result.Jobs = slices.Grow(p.result.Jobs, len(p.Jobs))
 	}
 	p.checkCluster()
 	assigned := map[string]int{}
@@ -63,11 +66,11 @@ func (p *picture) status() *Status {
 		for _, owner := range view.Owners {
 			assigned[owner]++
 		}
-		if p.query.Detail == AgentsOnly {
-			continue
-		}
-		if p.query.Detail != Outline && p.cutOff == "" {
+		if p.query.looksAtShards() && p.cutOff == "" {
 			p.checkJob(view)
+		}
+		if !p.query.listsJobs() {
+			continue
 		}
 		if node := p.nodeOf(view); node != nil {
 			p.result.Jobs = append(p.result.Jobs, p.jobStatus(view, node))
@@ -126,7 +129,7 @@ func (p *picture) jobStatus(view *shard.JobView, node *shard.Job) JobStatus {
 	} else if next, ok := node.NextSlot(view.Name, p.now); ok && !node.Retiring() {
 		j.Next = new(next.In(zone))
 	}
-	if p.query.Detail != Outline {
+	if p.query.looksAtShards() {
 		p.addShards(&j, view, node, zone)
 	}
 	return j

@@ -110,7 +110,7 @@ func TestProblemsAndNotes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
 			c.change(s)
-			status := s.status()
+			status := *s.status()
 			var got []string
 			for _, p := range status.Problems {
 				got = append(got, fmt.Sprintf("problem %s: %s", p.Kind, p.Message))
@@ -120,6 +120,10 @@ func TestProblemsAndNotes(t *testing.T) {
 			}
 			if !slices.EqualFunc(got, c.want, strings.HasPrefix) {
 				t.Errorf("got %q, want %q", got, c.want)
+			}
+			s.query.Detail = ProblemsOnly
+			if brief := s.status(); len(brief.Jobs) > 0 || !slices.Equal(brief.Problems, status.Problems) || !slices.Equal(brief.Notes, status.Notes) {
+				t.Errorf("asked for problems only, got %+v", brief)
 			}
 		})
 	}

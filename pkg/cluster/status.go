@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"ejd/pkg/shard"
@@ -17,7 +19,9 @@ const (
 	Summary Detail = "summary"
 	// Outline has the agents and the jobs' settings, and looks at no shard.
 	Outline Detail = "outline"
-	// AgentsOnly leaves the list of jobs empty.
+	// ProblemsOnly has the agents and every problem and note, and leaves the list of jobs empty.
+	ProblemsOnly Detail = "problems"
+	// AgentsOnly looks at no job, and so has only the problems of the cluster and its agents.
 	AgentsOnly Detail = "agents"
 )
 
@@ -31,14 +35,19 @@ func (q StatusQuery) check() error {
 	switch q.Detail {
 	case "", WithShards, Summary, Outline:
 		return nil
-	case AgentsOnly:
+	case ProblemsOnly, AgentsOnly:
 		if q.Job != "" {
-			return Errorf(Invalid, "detail %s lists no job, so none can be named", AgentsOnly)
+			return Errorf(Invalid, "detail %s lists no job, so none can be named", q.Detail)
 		}
 		return nil
 	}
-	return Errorf(Invalid, "detail is %q; it must be %s, %s, %s or %s", q.Detail, WithShards, Summary, Outline, AgentsOnly)
+	return Errorf(Invalid, "detail is %q; it must be %s, %s, %s, %s or %s", q.Detail, WithShards, Summary, Outline, ProblemsOnly, AgentsOnly)
 }
+
+// looksAtShards says whether the answer depends on the shards' records.
+func (q StatusQuery) looksAtShards() bool { return q.Detail != Outline && q.Detail != AgentsOnly }
+
+func (q StatusQuery) listsJobs() bool { return q.Detail != ProblemsOnly && q.Detail != AgentsOnly }
 
 // Status is the state of the cluster. Its slices are never nil.
 type Status struct {
@@ -51,6 +60,14 @@ type Status struct {
 	// Problems need a person. Notes are worth knowing, and need nobody yet.
 	Problems []Problem `json:"problems"`
 	Notes    []Problem `json:"notes"`
+}
+
+// Agent finds an agent by its name, or gives nil.
+func (s *Status) Agent(name string) *AgentStatus {
+	if at := slices.IndexFunc(s.Agents, func(a AgentStatus) bool { return a.Name == name }); at >= 0 {
+		return &s.Agents[at]
+	}
+	return nil
 }
 
 // AgentStatus is the state of one agent.
@@ -68,6 +85,14 @@ type AgentStatus struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 	Peer    string            `json:"peer,omitempty"`
 	Release string            `json:"release,omitempty"`
+}
+
+// OwnLabels are the labels of its configuration, without the two that every agent has.
+func (a *AgentStatus) OwnLabels() map[string]string {
+	labels := maps.Clone(a.Labels)
+	delete(labels, "name")
+	delete(labels, "host")
+	return labels
 }
 
 // State is what a shard, or a job as a whole, is doing.

@@ -47,16 +47,11 @@ func (c *Cluster) unknownJob(ctx context.Context, name string) error {
 			return Errorf(NotFound, "no job is named %q, and a file of that name cannot be used: %s", name, problem.Message)
 		}
 	}
-	return unknown("job", name, outline.JobNames())
-}
-
-// JobNames lists the jobs.
-func (s *Status) JobNames() []string {
-	names := make([]string, len(s.Jobs))
-	for i := range s.Jobs {
-		names[i] = s.Jobs[i].Name
+	names := make([]string, len(outline.Jobs))
+	for i := range outline.Jobs {
+		names[i] = outline.Jobs[i].Name
 	}
-	return names
+	return unknown("job", name, names)
 }
 
 func (c *Cluster) status(ctx context.Context, q StatusQuery) (*Status, error) {
@@ -139,7 +134,7 @@ func (c *Cluster) LeaderStatus(ctx context.Context, q StatusQuery) (*Status, err
 func (c *Cluster) describe(ctx context.Context, overview *shard.Overview, q StatusQuery, silent map[string]error) (*Status, error) {
 	p := c.newPicture(overview, q)
 	p.silent = silent
-	ask := ReportQuery{Shards: q.Detail != Outline && q.Detail != AgentsOnly, Job: q.Job}
+	ask := ReportQuery{Shards: q.looksAtShards(), Job: q.Job}
 	if ask.Shards {
 		ask.Changed = p.differing()
 	}

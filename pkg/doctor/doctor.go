@@ -212,7 +212,7 @@ func (e *examination) checkPeers(ctx context.Context) {
 
 // checkCluster passes on the problems of `ejd status` that no other check covers.
 func (e *examination) checkCluster(ctx context.Context) {
-	status, err := e.Cluster.Status(ctx, cluster.StatusQuery{Detail: cluster.Summary})
+	status, err := e.Cluster.Status(ctx, cluster.StatusQuery{Detail: cluster.ProblemsOnly})
 	if err != nil {
 		e.find("cluster", Warn, "cannot read its status: %v", err)
 		return

@@ -21,7 +21,7 @@ type agentRow struct {
 }
 
 func (s *site) agents(r *http.Request) (page, error) {
-	status, err := s.source.status(r, cluster.StatusQuery{Detail: cluster.Outline})
+	status, err := s.source.status(r, cluster.StatusQuery{Detail: cluster.AgentsOnly})
 	if err != nil {
 		return page{}, err
 	}
@@ -43,11 +43,9 @@ func agentRows(status *cluster.Status) []agentRow {
 			AgentStatus: a, Leader: a.Name == status.Leader, JobsURL: address("/jobs", url.Values{"agent": {a.Name}}),
 			Assigned: float64(a.Shards) / float64(most), Busy: float64(a.Running) / float64(most),
 		}
-		row.Mark, row.State = agentState(a)
-		for _, name := range slices.Sorted(maps.Keys(a.Labels)) {
-			if name != "name" && name != "host" {
-				row.Tags = append(row.Tags, name+"="+a.Labels[name])
-			}
+		row.Mark, row.State = agentState(a, status.Partial)
+		for _, name := range slices.Sorted(maps.Keys(a.OwnLabels())) {
+			row.Tags = append(row.Tags, name+"="+a.Labels[name])
 		}
 		rows[i] = row
 	}
@@ -56,8 +54,10 @@ func agentRows(status *cluster.Status) []agentRow {
 	return rows
 }
 
-func agentState(a cluster.AgentStatus) (mark, words string) {
+func agentState(a cluster.AgentStatus, cutOff bool) (mark, words string) {
 	switch {
+	case cutOff:
+		return "failed", "cut off"
 	case !a.Online:
 		return "failed", "offline"
 	case a.Silent:
