@@ -60,7 +60,6 @@ func poll(ctx context.Context, client *api.Client, look func() (done bool, err e
 	for pause := 4 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
 		began := time.Now()
 		done, err := look()
-		_, refused := errors.AsType[*cluster.Error](err)
 		_, unprintable := errors.AsType[*fs.PathError](err)
 		switch {
 		case err == nil && done:
@@ -69,7 +68,7 @@ func poll(ctx context.Context, client *api.Client, look func() (done bool, err e
 			return cmp.Or(err, errors.New("no agent is running here; start one with `ejd agent`"))
 		case err == nil:
 			answered = time.Now()
-		case refused || (unprintable && !api.Unanswered(err)) || time.Since(answered) > outage:
+		case cluster.FaultOf(err) != "" || (unprintable && !api.Unanswered(err)) || time.Since(answered) > outage:
 			return err
 		}
 		select {

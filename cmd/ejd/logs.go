@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -160,7 +159,7 @@ func (l *logs) printBatch(batch []history.Entry) error {
 		if l.follow {
 			l.heading(&e)
 		}
-		if _, refused := errors.AsType[*cluster.Error](err); err != nil && (!refused || e.Result != string(shard.Lost)) {
+		if err != nil && (cluster.FaultOf(err) == "" || e.Result != string(shard.Lost)) {
 			l.failed = true
 			warn(l.cmd, "cannot read the output of %s: %v", partTitle(&e), err)
 		}
@@ -204,7 +203,7 @@ func (l *logs) copy(s *logStream, e *history.Entry, ahead fetched) error {
 		return nil
 	}
 	err := s.readRest(ctx, l.client, source)
-	if refusal, ok := errors.AsType[*cluster.Error](err); ok && refusal.Fault == cluster.NotFound && e.Result == "" {
+	if cluster.FaultOf(err) == cluster.NotFound && e.Result == "" {
 		return nil // it is claimed, and about to start
 	}
 	return err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -31,9 +30,6 @@ it is free. The schedule is not affected, and jobs that need this one follow it.
 		ValidArgsFunction: completeJobs,
 		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
 			trigger.Param, trigger.Shard = optional(cmd, "param", param), optional(cmd, "shard", index)
-			if trigger.ID == "" {
-				trigger.ID = rand.Text()
-			}
 			if cmd.Flags().Changed("at") {
 				if trigger.At, err = schedule.ParseTime(at, time.UTC); err != nil {
 					return fmt.Errorf("--at: %w", err)

@@ -31,7 +31,6 @@ type direct struct {
 	store   *history.Store
 	peers   *peers
 	cluster *cluster.Cluster
-	handler http.Handler
 }
 
 func newDirect(ctx context.Context, cfg *config.Config, now func() time.Time) *direct {
@@ -46,7 +45,6 @@ func newDirect(ctx context.Context, cfg *config.Config, now func() time.Time) *d
 		Session: d.currentSession, Survey: daemon.Survey, Dial: d.peers.dial, Now: now,
 		Stopped: sync.OnceValues(func() (string, cluster.Peer) { return d.openHistory(ctx) }),
 	})
-	d.handler = (&service{cluster: d.cluster, host: d}).handler()
 	return d
 }
 
@@ -112,7 +110,7 @@ func (d *direct) describeSelf() string {
 func (d *direct) serve() (dial func(context.Context) (net.Conn, error), stop func()) {
 	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	server := &http.Server{
-		Handler:     d.handler,
+		Handler:     (&service{cluster: d.cluster, host: d}).handler(),
 		BaseContext: func(net.Listener) context.Context { return withCaller(context.Background(), d.describeSelf) },
 	}
 	var serving sync.WaitGroup

@@ -45,8 +45,8 @@ func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 
 func writeError(w http.ResponseWriter, err error) {
 	status := http.StatusServiceUnavailable
-	if refusal, ok := errors.AsType[*cluster.Error](err); ok {
-		status = statusOf(refusal.Fault)
+	if fault := cluster.FaultOf(err); fault != "" {
+		status = statusOf(fault)
 	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		status = http.StatusRequestEntityTooLarge
 	}

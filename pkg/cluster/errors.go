@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 
 	"ejd/pkg/suggest"
@@ -27,6 +28,14 @@ func (e *Error) Error() string { return e.Message }
 // Errorf makes an *Error.
 func Errorf(fault Fault, format string, args ...any) error {
 	return &Error{Fault: fault, Message: fmt.Sprintf(format, args...)}
+}
+
+// FaultOf gives the fault of a refusal. It is empty for any other error.
+func FaultOf(err error) Fault {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Fault
+	}
+	return ""
 }
 
 func unknown(what, name string, known []string) error {

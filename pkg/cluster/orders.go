@@ -212,7 +212,7 @@ func (c *Cluster) Remove(ctx context.Context, name string) (*Receipt, error) {
 		t.node.Retire()
 		return nil
 	})
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Fault == NotFound {
+	if FaultOf(err) == NotFound {
 		return removed, nil // the leader was quicker
 	} else if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -14,7 +13,7 @@ import (
 func (c *Cluster) Run(ctx context.Context, name, id string) (*Run, error) {
 	// An ending reaches history before the registry, so reading them in the other order misses none.
 	state, err := c.readProgress(ctx, name)
-	if _, refused := errors.AsType[*Error](err); refused || (err != nil && c.o.Agent == nil) {
+	if FaultOf(err) != "" || (err != nil && c.o.Agent == nil) {
 		return c.pastRun(ctx, name, id, err)
 	}
 	if id == "" {
@@ -49,7 +48,7 @@ func elsewhere(absent []Absence) string {
 // readProgress reads how a job stands. Without the registry it gives what this agent runs, and the error.
 func (c *Cluster) readProgress(ctx context.Context, name string) (*progress, error) {
 	p, err := c.readRecords(ctx, name)
-	if _, refused := errors.AsType[*Error](err); err == nil || refused {
+	if err == nil || FaultOf(err) != "" {
 		return p, err
 	}
 	p = &progress{blind: err}

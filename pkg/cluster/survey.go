@@ -83,7 +83,7 @@ func (c *Cluster) obtain(ctx context.Context, q StatusQuery) (status *Status, en
 		if encoded, err = c.o.Dial(address).StatusJSON(ctx, q); err == nil {
 			return nil, encoded, nil
 		}
-		if _, answered := errors.AsType[*Error](err); !answered {
+		if FaultOf(err) == "" {
 			silent[r.leader] = err
 		}
 	}

@@ -60,7 +60,7 @@ func (s *site) job(r *http.Request) (page, error) {
 	reading.Wait()
 	if noRun == nil {
 		p.Run = viewRun(run, j, at, status.Time)
-	} else if at.run != "" || !isNotFound(noRun) {
+	} else if at.run != "" || cluster.FaultOf(noRun) != cluster.NotFound {
 		p.NoRun = noRun.Error()
 	}
 	if at.run != "" {

@@ -4,7 +4,6 @@ package web
 
 import (
 	"bytes"
-	"errors"
 	"net/http"
 	"strconv"
 	"sync"
@@ -68,16 +67,11 @@ func (s *site) page(build func(*http.Request) (page, error)) http.HandlerFunc {
 
 func errorPage(err error) (page, int) {
 	p := page{template: "error", Title: "The cluster cannot be asked", Body: err.Error()}
-	if isNotFound(err) {
+	if cluster.FaultOf(err) == cluster.NotFound {
 		p.Title = "Not found"
 		return p, http.StatusNotFound
 	}
 	return p, http.StatusServiceUnavailable
-}
-
-func isNotFound(err error) bool {
-	refusal, ok := errors.AsType[*cluster.Error](err)
-	return ok && refusal.Fault == cluster.NotFound
 }
 
 // number reads a parameter within bounds. Addresses outlive the jobs that they
