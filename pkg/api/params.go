@@ -33,7 +33,25 @@ type params struct {
 	err    error
 }
 
-func paramsOf(r *http.Request) *params { return &params{values: r.URL.Query()} }
+// paramsOf does not use URL.Query, which drops what it cannot parse, and so would widen the request.
+func paramsOf(r *http.Request) *params {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		err = cluster.Errorf(cluster.Invalid, "the request's query: %v", err)
+	}
+	return &params{values: values, err: err}
+}
+
+// withoutParams is for a handler that takes no parameter.
+func withoutParams(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := paramsOf(r).done(); err != nil {
+			writeError(w, err)
+		} else {
+			next(w, r)
+		}
+	}
+}
 
 func (p *params) text(name string) string {
 	p.known = append(p.known, name)

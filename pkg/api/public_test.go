@@ -106,6 +106,13 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	s.expect(400, "POST", job+"/disable", `{"shrad": 1}`, s.bearer()...)
 	s.expect(400, "POST", job+"/disable?shard=1", "", s.bearer()...)
 	s.expect(400, "POST", job+"/disable", `{"shard": 1`, s.bearer()...)
+	s.expect(400, "POST", job+"/disable", `{}} {"shard": 1}`, s.bearer()...)
+	fill := strings.NewReplacer("{job}", "hello", "{agent}", "a01", "{run}", latest)
+	for _, r := range new(service).routes() {
+		for _, query := range []string{"?shrad=1", "?shard=1;", "?shard=1%"} {
+			s.expect(400, r.method, prefix+fill.Replace(r.path)+query, "", s.bearer()...)
+		}
+	}
 	s.expect(404, "POST", job+"/disable", `{"shard": -1}`, s.bearer()...)
 	s.expect(400, "POST", job+"/trigger", `{"param": "`+strings.Repeat("x", 3000)+`"}`, s.bearer()...)
 	s.expect(413, "POST", job+"/trigger", strings.Repeat(" ", maxOrder+1), s.bearer()...)

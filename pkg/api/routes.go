@@ -60,17 +60,17 @@ func (s *service) routes() []route {
 	c := s.cluster
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
-		{get, "/ping", questionTime, answer(func(*http.Request) (struct{}, error) { return struct{}{}, nil })},
+		{get, "/ping", questionTime, withoutParams(answer(ping))},
 		{get, "/status", questionTime, s.status},
 		{get, "/history", questionTime, answer(s.history)},
-		{get, "/jobs/{job}/runs/{run}", questionTime, answer(s.run)},
+		{get, "/jobs/{job}/runs/{run}", questionTime, withoutParams(answer(s.run))},
 		{get, "/jobs/{job}/runs/{run}/output", orderTime, stream(s.output)},
 		{get, "/jobs/{job}/runs/{run}/outputs", questionTime, answer(s.outputs)},
 		{get, "/jobs/{job}/runs/{run}/live", questionTime, answer(s.live)},
-		{get, "/doctor", questionTime, answer(func(r *http.Request) ([]doctor.Check, error) { return s.host.examine(r.Context()), nil })},
-		{get, "/dump", orderTime, answer(func(r *http.Request) (map[string]cluster.DumpedNode, error) { return c.Dump(r.Context()) })},
-		{get, "/dashboard", questionTime, answer(s.dashboard)},
-		{get, "/openapi.yaml", questionTime, stream(func(*http.Request) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(openAPI)), nil })},
+		{get, "/doctor", questionTime, withoutParams(answer(s.doctor))},
+		{get, "/dump", orderTime, withoutParams(answer(s.dump))},
+		{get, "/dashboard", questionTime, withoutParams(answer(s.dashboard))},
+		{get, "/openapi.yaml", questionTime, withoutParams(stream(description))},
 
 		{post, "/jobs/{job}/trigger", orderTime, order(s, "trigger", c.Trigger)},
 		{post, "/jobs/{job}/retry", orderTime, order(s, "retry", plain(c.Retry))},
@@ -131,6 +131,20 @@ func order[In any, Out fmt.Stringer](s *service, name string, carry func(context
 // plain adapts an order that takes no body.
 func plain(carry func(context.Context, string) (*cluster.Receipt, error)) func(context.Context, string, struct{}) (*cluster.Receipt, error) {
 	return func(ctx context.Context, name string, _ struct{}) (*cluster.Receipt, error) { return carry(ctx, name) }
+}
+
+func ping(*http.Request) (struct{}, error) { return struct{}{}, nil }
+
+func description(*http.Request) (io.ReadCloser, error) {
+	return io.NopCloser(bytes.NewReader(openAPI)), nil
+}
+
+func (s *service) doctor(r *http.Request) ([]doctor.Check, error) {
+	return s.host.examine(r.Context()), nil
+}
+
+func (s *service) dump(r *http.Request) (map[string]cluster.DumpedNode, error) {
+	return s.cluster.Dump(r.Context())
 }
 
 func (s *service) status(w http.ResponseWriter, r *http.Request) {

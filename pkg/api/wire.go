@@ -95,7 +95,7 @@ func readBody[T any](r *http.Request, strict bool) (T, error) {
 	if err := decoder.Decode(&value); err != nil {
 		return value, cluster.Errorf(cluster.Invalid, "the request's body: %v", err)
 	}
-	if decoder.More() {
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return value, cluster.Errorf(cluster.Invalid, "the request's body holds more than one JSON value")
 	}
 	return value, nil
