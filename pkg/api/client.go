@@ -46,7 +46,9 @@ func Connect(ctx context.Context, cfg *config.Config, now func() time.Time) (*Cl
 		if err == nil {
 			return client, nil
 		}
-		client.Close()
+		if client.Close(); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 		if unanswered, ok := errors.AsType[*silenceError](err); ok && errors.Is(err, fs.ErrPermission) {
 			return nil, unanswered.cause

@@ -1,10 +1,13 @@
 package api
 
 import (
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -123,5 +126,18 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	s.expect(409, "POST", "/api/v1/agents/a01/forget", "", s.bearer()...)
 	if s.agent.Status().Job("hello").Disabled || len(s.agent.History("hello")) > 0 {
 		t.Error("a refused request took effect")
+	}
+}
+
+func TestConnectingToAFrozenAgentEndsWithItsContext(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.agent.Signal(syscall.SIGSTOP)
+	defer s.agent.Signal(syscall.SIGCONT)
+	rig.Wait(t, "the agent to freeze", func() bool { return rig.State(s.agent.PID()) == "T" })
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := Connect(ctx, &config.Config{StateDir: s.agent.StateDir}, time.Now); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
 	}
 }
