@@ -112,8 +112,13 @@ func (m *Metrics) keep() error {
 		return nil
 	}
 	data, err := json.Marshal(&k)
-	if err != nil {
-		return err
+	if err == nil {
+		err = renameio.WriteFile(m.path(), data, 0o600, renameio.WithTempDir(m.o.Dir))
 	}
-	return renameio.WriteFile(m.path(), data, 0o600, renameio.WithTempDir(m.o.Dir))
+	if err != nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.changed = true
+	}
+	return err
 }

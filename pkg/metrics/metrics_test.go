@@ -136,6 +136,20 @@ func TestARestartKeepsTheLastSuccess(t *testing.T) {
 	expect(t, scrape(after), `ejd_job_last_success_timestamp_seconds{job_name="j"} 10`, `ejd_job_last_failure_timestamp_seconds{job_name="j"} 30`)
 }
 
+func TestAFailedWriteIsTriedAgain(t *testing.T) {
+	m := New(options(t, map[string]*job.Job{"j": {}}))
+	m.Entries([]history.Entry{ending(10, 0, "ok")})
+	rig.Check(t, os.Mkdir(m.path(), 0o700))
+	if m.keep() == nil {
+		t.Fatal("the file replaced a folder")
+	}
+	rig.Check(t, os.Remove(m.path()))
+	rig.Check(t, m.keep())
+	if data, _ := os.ReadFile(m.path()); !strings.Contains(string(data), `"success":10`) {
+		t.Errorf("the file holds %q", data)
+	}
+}
+
 func TestANewerFileIsLeftAlone(t *testing.T) {
 	m := New(options(t, map[string]*job.Job{"j": {}}))
 	const newer = `{"format": 2}`
