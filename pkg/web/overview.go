@@ -88,8 +88,7 @@ func (s *site) overview(r *http.Request) (page, error) {
 			o.RunningJobs++
 		}
 	}
-	const entries = 200
-	past, err := s.source.cluster.History(r.Context(), history.Query{Failed: true, Since: status.Time.Add(-24 * time.Hour), Limit: entries})
+	past, err := s.source.failures(r, status.Time)
 	if err != nil {
 		return page{}, err
 	}

@@ -33,27 +33,13 @@ type attemptView struct {
 }
 
 func viewRun(run *cluster.Run, j *cluster.JobStatus, at selection, now time.Time) *runView {
-	v := &runView{Run: run, Mark: markOK, selected: at.at(run.ID, "")}
 	counts := map[string]int{}
 	for i := range run.Attempts {
-		if e := &run.Attempts[i]; isLast(run.Attempts, i) {
-			if v.Mark = worse(v.Mark, markOf(e)); e.Shard >= 0 {
-				counts[markOf(e)]++
-			}
+		if e := &run.Attempts[i]; e.Shard >= 0 && isLast(run.Attempts, i) {
+			counts[markOf(e)]++
 		}
 	}
-	switch v.Counts = tally(counts); {
-	case run.OK && len(run.Absent) > 0 && run.Total < run.Attempts[0].Total:
-		v.Mark = markPartial
-	case run.OK:
-		v.Mark = markOK
-	case !run.Done && len(run.Attempts) == 0:
-		v.Mark = string(cluster.Waiting)
-	case !run.Done:
-		v.Mark = markRunning
-	case v.Mark == markOK:
-		v.Mark = markPartial
-	}
+	v := &runView{Run: run, Mark: runMark(run), Counts: tally(counts), selected: at.at(run.ID, "")}
 	attempts := within(run.Attempts, j, at)
 	if len(attempts) == 0 {
 		return v
@@ -63,6 +49,25 @@ func viewRun(run *cluster.Run, j *cluster.JobStatus, at selection, now time.Time
 	v.Attempt = viewAttempt(chosen, v.selected, now)
 	v.Timeline = newTimeline(attempts, chosen, at, now)
 	return v
+}
+
+// runMark follows the cluster's verdict. A run that is over and not ok shows its worst result.
+func runMark(run *cluster.Run) string {
+	switch {
+	case run.OK:
+		return markOK
+	case !run.Done && len(run.Attempts) == 0:
+		return string(cluster.Waiting)
+	case !run.Done:
+		return markRunning
+	}
+	mark := markPartial // unless a result says why it is not ok, one is missing
+	for i := range run.Attempts {
+		if e := &run.Attempts[i]; e.Result != markOK && isLast(run.Attempts, i) {
+			mark = worse(mark, markOf(e))
+		}
+	}
+	return mark
 }
 
 // isLast says whether an attempt is the last of its part. A run lists each part's attempts together, in order.

@@ -18,6 +18,7 @@ type source struct {
 	statuses memo[*cluster.Status]
 	runs     memo[*cluster.Run]
 	recents  memo[recent]
+	failed   memo[*cluster.History]
 }
 
 // summary counts the shards of every job.
@@ -31,6 +32,12 @@ func (s *source) status(r *http.Request, q cluster.StatusQuery) (*cluster.Status
 
 func (s *source) run(r *http.Request, job, id string) (*cluster.Run, error) {
 	return s.runs.get(r, job+"/"+id, func(ctx context.Context) (*cluster.Run, error) { return s.cluster.Run(ctx, job, id) })
+}
+
+// failures gives the newest entries of the last 24 hours that are not ok.
+func (s *source) failures(r *http.Request, now time.Time) (*cluster.History, error) {
+	q := history.Query{Failed: true, Since: now.Add(-24 * time.Hour), Limit: 200}
+	return s.failed.get(r, "", func(ctx context.Context) (*cluster.History, error) { return s.cluster.History(ctx, q) })
 }
 
 type recent struct {

@@ -76,6 +76,30 @@ func TestARunOfSomeShardsDoesNotRunForEver(t *testing.T) {
 	}
 }
 
+func TestARunIsMarkedByTheClustersVerdict(t *testing.T) {
+	attempt := func(shard int, result string) history.Entry {
+		return history.Entry{Shard: shard, Total: 2, Result: result}
+	}
+	away := []cluster.Absence{{Agent: "b"}}
+	for want, run := range map[string]cluster.Run{
+		"waiting": {},
+		"running": {Attempts: []history.Entry{attempt(0, "failed"), attempt(1, "")}},
+		"ok":      {Done: true, OK: true, Total: 1, Absent: away, Attempts: []history.Entry{attempt(0, "ok")}},
+		"partial": {Done: true, Total: 2, Absent: away, Attempts: []history.Entry{attempt(0, "failed"), attempt(0, "ok")}},
+		"timeout": {Done: true, Total: 2, Attempts: []history.Entry{attempt(0, "timeout"), attempt(1, "stopped")}},
+	} {
+		if got := runMark(&run); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAnAgentThatIsCutOffDoesNotCallItselfOffline(t *testing.T) {
+	if got := agentRows(&cluster.Status{Partial: true, Agents: []cluster.AgentStatus{{Name: "a"}}})[0].State; got != "cut off" {
+		t.Errorf("it is %s", got)
+	}
+}
+
 func TestTheTimelineOfAWideRunShowsItsStragglerAndItsFailover(t *testing.T) {
 	var attempts []history.Entry
 	add := func(shard, number int, agent, cause, result string, from, to int) {
