@@ -19,6 +19,8 @@ import (
 
 const maxFileSize = 1 << 20
 
+const strayKey = "unknown key; put a space after a key's colon, and quotes around a value that holds a colon or a comma"
+
 // document is what a configuration file says, as typed, and where it says it.
 type document struct {
 	file      string
@@ -81,7 +83,7 @@ func (d *document) section(prefix string, n *yaml.Node) map[string]any {
 		i := slices.IndexFunc(d.settings, func(s setting) bool { return s.key == key })
 		switch {
 		case !slices.Contains(known, name.Value):
-			d.unknownKey(name, known)
+			d.unknownKey(n, name, value, known)
 		case key == "labels":
 			d.readLabels(value)
 		case key == "notifiers":
@@ -117,9 +119,17 @@ func (d *document) keysUnder(prefix string) []string {
 	return slices.Compact(names)
 }
 
-func (d *document) unknownKey(name *yaml.Node, known []string) {
-	d.fail(name, "unknown key %q; %s", name.Value, d.advice(name.Value, known))
+// unknownKey quotes no key that may be part of a credential, as those of {password:a,b} are.
+func (d *document) unknownKey(mapping, name, value *yaml.Node, known []string) {
+	inBraces := yamlfile.Resolve(mapping).Style&yaml.FlowStyle != 0
+	if mayBeValue(name.Value) || inBraces && yamlfile.IsNull(value) {
+		d.fail(name, strayKey)
+	} else {
+		d.fail(name, "unknown key %q; %s", name.Value, d.advice(name.Value, known))
+	}
 }
+
+func mayBeValue(key string) bool { return strings.ContainsAny(key, ":=/@") }
 
 // advice knows a key that is in the wrong section, or written flat, from one that is misspelled.
 func (d *document) advice(name string, known []string) string {
@@ -156,6 +166,10 @@ func (d *document) readLabels(n *yaml.Node) {
 func (d *document) readNotifiers(n *yaml.Node) {
 	for name, value := range d.pairs("notifiers", n) {
 		key, before := "notifiers."+name.Value, len(d.errs)
+		if yamlfile.IsNull(value) && mayBeValue(name.Value) {
+			d.fail(name, "notifiers: %s", strayKey)
+			continue
+		}
 		if !slices.Equal(split(name.Value), []string{name.Value}) {
 			d.fail(name, "notifiers: %q is not a name; use no space or comma", name.Value)
 		}
@@ -187,7 +201,7 @@ func (d *document) fill(key string, n *yaml.Node, into reflect.Value) {
 			if field, found := fields[name.Value]; found {
 				d.fill(key+"."+name.Value, value, field)
 			} else {
-				d.unknownKey(name, slices.Sorted(maps.Keys(fields)))
+				d.unknownKey(n, name, value, slices.Sorted(maps.Keys(fields)))
 			}
 		}
 	default:
@@ -229,8 +243,8 @@ func (d *document) text(key string, n *yaml.Node) string {
 	switch n = yamlfile.Resolve(n); {
 	case n.Kind != yaml.ScalarNode:
 		d.fail(n, "%s takes a single value; if this is one, put it in quotes", key)
-	case yamlfile.Tagged(n):
-		d.fail(n, "%s: YAML takes a leading ! for a tag; put the value in quotes", key)
+	case yamlfile.Misread(n) != "":
+		d.fail(n, "%s: %s", key, yamlfile.Misread(n))
 	case !yamlfile.IsNull(n):
 		return n.Value
 	}

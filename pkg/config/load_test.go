@@ -139,6 +139,7 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	c := expect("agent --jobs-dir /flag --zk flag:1,flag:2 --labels c=flag --log-job-output=false", "/flag", "flag:1", "flag:2")
 	equal(t, []string{c.Labels["a"], c.Labels["b"], c.Labels["c"]}, []string{"file", "env", "flag"})
 	equal(t, c.Log.JobOutput, false)
+	equal(t, h.run(t, "agent --zk a,[::1]").ZooKeeper.Servers, []string{"a:2181", "[::1]:2181"})
 	equal(t, len(h.run(t, "agent --zk=").ZooKeeper.Servers), 0)
 }
 
@@ -208,6 +209,11 @@ func TestMistakesInTheFile(t *testing.T) {
 		{"notifiers: {ops: {webhook: hunter2}}", "1:13", "must be a whole URL"},
 		{"notifiers: {ops: {email: hunter2}}", "1:26", "takes keys and values"},
 		{"notifiers:\n  ops:\n    command: ! grep hunter2", "3:14", "put the value in quotes"},
+		{"notifiers:\n  ops:\n    secret: &hunter2", "3:13", "leading & as an anchor"},
+		{"notifiers: {ops: {webhook:https://hunter2}}", "1:19", "a space after a key's colon"},
+		{"notifiers: {ops:https://hunter2}", "1:13", "a space after a key's colon"},
+		{"notifiers: {ops: {email: {password: a,hunter2}}}", "1:39", "holds a colon or a comma"},
+		{"history: {postgres:postgres://u:hunter2@db}", "1:11", "a space after a key's colon"},
 		{"notifiers: {ops: {command: x}}\nnotify: [opz]", "2:9", `did you mean "ops"?`},
 	} {
 		h := testHost(t)

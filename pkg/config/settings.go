@@ -185,7 +185,7 @@ func servers(text string) ([]string, error) {
 		if strings.Contains(server, "/") {
 			return nil, fmt.Errorf("%q is not host:port; a path in ZooKeeper goes in zookeeper.namespace", server)
 		}
-		if !strings.Contains(server, ":") {
+		if !strings.Contains(server, ":") || strings.HasSuffix(server, "]") {
 			list[i] += ":2181"
 		}
 		if host, port, ok := hostPort(list[i]); !ok || host == "" || port == 0 {

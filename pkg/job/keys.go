@@ -72,7 +72,9 @@ func readKey(j *Job, v value) {
 	case "env":
 		j.Env = v.table(checkVariable, value.argument)
 	case "env_file":
-		j.EnvFile = v.argument()
+		if j.EnvFile = v.argument(); strings.HasPrefix(j.EnvFile, "~/") {
+			v.fail("~ is not expanded here; write the whole path, or one from the job file's folder")
+		}
 	case "dir":
 		j.Dir = v.folder()
 	case "user":
@@ -131,7 +133,7 @@ func readKey(j *Job, v value) {
 func (v value) command() *Command {
 	if v.node.Kind == yaml.ScalarNode {
 		script := v.argument()
-		if strings.TrimSpace(script) == "" && !yamlfile.Tagged(v.node) {
+		if strings.TrimSpace(script) == "" && yamlfile.Misread(v.node) == "" {
 			v.fail("empty; write what to run")
 		}
 		return &Command{Script: script}
@@ -170,6 +172,10 @@ func readShards(j *Job, v value) {
 
 // names reads a list as a set, so that its order is no difference between hosts.
 func (v value) names(read func(value) string) []string {
+	if strings.Contains(v.node.Value, ",") {
+		v.fail("put several names in brackets, as in [a, b]")
+		return nil
+	}
 	var names []string
 	for _, item := range v.items(maxNames) {
 		names = append(names, read(item))

@@ -51,9 +51,9 @@ func (v value) check(err error) {
 func (v value) absent() bool { return v.node == nil || yamlfile.IsNull(v.node) }
 
 func (v value) is(kind yaml.Kind, expected string) bool {
-	switch {
-	case yamlfile.Tagged(v.node):
-		v.fail("YAML reads a leading ! as a tag, and drops it; put the value in quotes")
+	switch why := yamlfile.Misread(v.node); {
+	case why != "":
+		v.fail("%s", why)
 	case v.node.Kind != kind:
 		v.fail("expected %s", expected)
 	default:

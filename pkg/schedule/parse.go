@@ -35,6 +35,8 @@ func parseWords(words []string, zone *time.Location) (series, error) {
 		return nil, errors.New("a schedule holds no time zone; give that as timezone")
 	case words[0][0] == '@':
 		return parseMacro(words[0], words[1:], zone)
+	case slices.ContainsFunc(words[:min(len(words), 5)], func(word string) bool { return strings.Trim(word, ",") != word }):
+		return nil, errors.New("a field begins or ends with a comma; write a list with no space in it, as in 9,17")
 	case len(words) == 5:
 		return parseFields(append([]string{"0"}, words...), crontab, zone)
 	case len(words) > 5 && isCommand(words[5]):
@@ -59,7 +61,7 @@ func parseMacro(name string, args []string, zone *time.Location) (series, error)
 	case "@every":
 		return parseEvery(strings.Join(args, " "))
 	case "@at":
-		return parseAt(strings.Join(args, "T"), zone)
+		return parseAt(strings.Join(args, " "), zone)
 	case "@quartz":
 		if len(args) != 6 && len(args) != 7 {
 			return nil, fmt.Errorf("@quartz takes 6 fields (second minute hour day month weekday) or 7 (a year last); this has %d", len(args))

@@ -106,6 +106,8 @@ func TestErrorsSayTheMend(t *testing.T) {
 		"":                           "empty",
 		"* * * *":                    "this has 4",
 		"0 24 * * *":                 `hour "24" is not valid; use 0 to 23`,
+		"0 9, 17 * * *":              "no space in it",
+		"@at 2027-03-01 09:00 +8":    `"2027-03-01 09:00 +8" is not a time`,
 		"0 0 * * 8":                  "use 0 to 7 or SUN to SAT",
 		"5/15 * * * *":               "write 5-59/15",
 		"0 0 L * *":                  "need six fields",
@@ -135,6 +137,7 @@ func TestErrorsSayTheMend(t *testing.T) {
 func TestZoneErrors(t *testing.T) {
 	for name, want := range map[string]string{
 		"Local": "differ between hosts", "america/new york": `"America/New_York"?`, "": "IANA", "../etc/passwd": "IANA",
+		"./UTC": "IANA", "Asia//Tokyo": "IANA", "right/UTC": "IANA",
 	} {
 		if _, err := schedule.Zone(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", name, err, want)

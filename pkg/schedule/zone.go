@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"sync"
 	"time"
@@ -24,16 +25,23 @@ func Zone(name string) (*time.Location, error) {
 		return nil, fmt.Errorf("time zone %q can differ between hosts; name one, such as UTC or Asia/Shanghai", name)
 	}
 	zone, err := time.LoadLocation(name)
-	if err != nil || name == "" {
+	if err != nil || !isPortable(name) {
 		return nil, unknownZone(name)
 	}
 	zones.Store(name, zone)
 	return zone, nil
 }
 
+// isPortable refuses what is only a path in this host's zone files. An agent
+// without them could not read it, and would find no slot.
+func isPortable(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	return name == path.Clean(name) && top != "right" && top != "posix" && top != "posixrules"
+}
+
 func unknownZone(name string) error {
 	for _, guess := range []string{strings.ToUpper(name), capitalize(name)} {
-		if _, err := time.LoadLocation(guess); err == nil && guess != "" {
+		if _, err := time.LoadLocation(guess); err == nil && isPortable(guess) {
 			return fmt.Errorf("unknown time zone %q; did you mean %q?", name, guess)
 		}
 	}

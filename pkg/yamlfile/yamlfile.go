@@ -43,8 +43,18 @@ func Resolve(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-// Tagged reports whether a value was typed with a leading !, which is then no part of its text.
-func Tagged(n *yaml.Node) bool { return n.Style&yaml.TaggedStyle != 0 || n.Tag == "!" }
+// Misread says why YAML has dropped some of the text that was typed for a value. It is empty if YAML has not.
+func Misread(n *yaml.Node) string {
+	switch {
+	case n.Style&yaml.TaggedStyle != 0 || n.Tag == "!":
+		return "YAML reads a leading ! as a tag, and drops it; put the value in quotes"
+	case n.Kind == yaml.ScalarNode && n.Anchor != "" && n.Value == "" && n.Style == 0:
+		return "YAML reads a leading & as an anchor, and drops it; put the value in quotes"
+	}
+	return ""
+}
 
 // IsNull reports whether a value is nothing at all, or null or ~ without quotes.
-func IsNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" && !Tagged(n) }
+func IsNull(n *yaml.Node) bool {
+	return n.Kind == yaml.ScalarNode && n.Tag == "!!null" && Misread(n) == ""
+}
