@@ -3,8 +3,12 @@ package history
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
-	"ejd/internal/damaged"
+	"ejd/pkg/sqlite"
 )
 
 var (
@@ -17,7 +21,7 @@ var (
 // f is called once more. A read-only store with no file does not call f.
 func (s *Store) use(f func(*database) error) error {
 	db, err := s.try(f)
-	if s.options.ReadOnly || (!damaged.Is(err) && !errors.Is(err, errNotOpen)) {
+	if s.options.ReadOnly || (!sqlite.Damaged(err) && !errors.Is(err, errNotOpen)) {
 		return err
 	}
 	if err := s.replace(db, err); err != nil {
@@ -59,8 +63,8 @@ func (s *Store) replace(old *database, cause error) error {
 	if errors.Is(cause, errNotOpen) {
 		cause = s.open()
 	}
-	if damaged.Is(cause) {
-		aside, err := damaged.SetAside(s.path(databaseFile), s.path(keptDir))
+	if sqlite.Damaged(cause) {
+		aside, err := s.setAside()
 		if err != nil {
 			return fmt.Errorf("%w, and it cannot be set aside: %w", cause, err)
 		}
@@ -75,12 +79,31 @@ func (s *Store) replace(old *database, cause error) error {
 	return err
 }
 
+// setAside moves the closed database and its outputs into a new folder, which it returns.
+func (s *Store) setAside() (string, error) {
+	dir, err := os.MkdirTemp(s.options.Dir, asidePrefix+s.options.Now().UTC().Format("20060102-"))
+	if err != nil {
+		return "", err
+	}
+	// The database goes last, so that a new one never meets what was the old one's.
+	for _, name := range []string{keptDir, databaseFile + "-wal", databaseFile + "-shm", databaseFile} {
+		if err := os.Rename(s.path(name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			_ = os.Remove(dir) // only if nothing has been moved
+			return "", err
+		}
+	}
+	return dir, nil
+}
+
 // damageProblems lasts until the operator has dealt with what was set aside.
 func (s *Store) damageProblems() []string {
+	files, _ := os.ReadDir(s.options.Dir) // a folder that is missing has none
 	var problems []string
-	for _, dir := range damaged.Folders(s.path(databaseFile)) {
-		problems = append(problems, fmt.Sprintf(
-			"the history was damaged, and a new one was begun; the old one is in %s: check the disk, then move or remove that folder", dir))
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), asidePrefix) {
+			problems = append(problems, fmt.Sprintf(
+				"the history was damaged, and a new one was begun; the old one is in %s: check the disk, then move or remove that folder", s.path(file.Name())))
+		}
 	}
 	return problems
 }

@@ -14,12 +14,13 @@ import (
 	"sync"
 	"time"
 
-	"ejd/internal/damaged"
+	"ejd/pkg/sqlite"
 )
 
 // What a Store keeps in its folder.
 const (
 	databaseFile = "history.db"
+	asidePrefix  = databaseFile + ".damaged-"
 	keptDir      = "output"
 	incomingDir  = "output-incoming"
 )
@@ -73,7 +74,7 @@ func Open(o Options) (*Store, error) {
 		return s, nil
 	}
 	err := s.open()
-	if damaged.Is(err) && !o.ReadOnly {
+	if sqlite.Damaged(err) && !o.ReadOnly {
 		err = s.replace(nil, err)
 	}
 	if err != nil {

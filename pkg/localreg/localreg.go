@@ -11,6 +11,7 @@ import (
 
 	"ejd/pkg/registry"
 	"ejd/pkg/registry/tree"
+	"ejd/pkg/sqlite"
 )
 
 // ErrBusy means that another process has the registry open.
@@ -31,14 +32,20 @@ type Registry struct {
 func Open(file string, now func() time.Time) (*Registry, error) {
 	store, err := openStore(file)
 	if err != nil {
-		return nil, fmt.Errorf("opening the embedded registry: %w", err)
+		return nil, withAdvice(err)
 	}
 	nodes, err := store.load()
 	if err != nil {
-		err = fmt.Errorf("reading the embedded registry %s: %w; move it away, and the agent builds a new one", file, err)
-		return nil, errors.Join(err, store.close())
+		return nil, errors.Join(withAdvice(fmt.Errorf("%s: %w", file, err)), store.close())
 	}
 	return &Registry{now: now, tree: nodes, store: store, sessions: map[*session]struct{}{}}, nil
+}
+
+func withAdvice(err error) error {
+	if sqlite.Damaged(err) || errors.Is(err, errBadRow) {
+		return fmt.Errorf("%w; move it away, and the agent builds a new one", err)
+	}
+	return err
 }
 
 // Open implements registry.Registry.

@@ -163,7 +163,10 @@ func TestUnreadableFilesAreRefusedAndLeftAlone(t *testing.T) {
 	must(t, os.WriteFile(garbage, []byte(text), 0o600))
 	_, err = localreg.Open(garbage, time.Now)
 	if left, _ := os.ReadFile(garbage); err == nil || !strings.Contains(err.Error(), garbage) || string(left) != text {
-		t.Errorf("got %v, and %d bytes are left", err, len(left))
+		t.Fatalf("got %v, and %d bytes are left", err, len(left))
+	}
+	if !strings.Contains(err.Error(), "move it away") {
+		t.Errorf("%q does not say what to do", err)
 	}
 }
 

@@ -72,8 +72,8 @@ func (s *store) load() (*tree.Tree, error) {
 	nodes := tree.New()
 	s.compactAt = slack
 	for _, path := range slices.Sorted(maps.Keys(stored)) {
-		if err := nodes.Restore(path, stored[path]); err != nil {
-			return nil, fmt.Errorf("%q: %w", path, err)
+		if nodes.Restore(path, stored[path]) != nil {
+			return nil, fmt.Errorf("%q: %w", path, errBadRow)
 		}
 		s.compactAt += growth * (headerBytes + len(path) + len(stored[path].Data))
 	}

@@ -12,11 +12,22 @@ import (
 	"os"
 	"path/filepath"
 
-	_ "modernc.org/sqlite" // the driver, which needs no cgo
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 )
 
 // ErrNewer means that a later ejd wrote the file.
 var ErrNewer = errors.New("it was written by a newer ejd")
+
+// Damaged reports whether err says that a file is corrupt, or no database at all.
+func Damaged(err error) bool {
+	e, ok := errors.AsType[*driver.Error](err)
+	if !ok {
+		return false
+	}
+	primary := e.Code() & 0xff
+	return primary == codes.SQLITE_CORRUPT || primary == codes.SQLITE_NOTADB
+}
 
 // Options describes one kind of database.
 type Options struct {
