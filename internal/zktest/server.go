@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -141,12 +140,6 @@ func (s *Server) Erase() error {
 
 // PID is the id of the running process.
 func (s *Server) PID() int { return s.process.PID() }
-
-// Freeze stops the running process, with its connections open, until Thaw.
-func (s *Server) Freeze() { s.process.Signal(syscall.SIGSTOP) }
-
-// Thaw undoes Freeze.
-func (s *Server) Thaw() { s.process.Signal(syscall.SIGCONT) }
 
 // WaitServing waits until a server that was booted takes sessions.
 func (s *Server) WaitServing() error {

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"ejd/pkg/display"
 )
 
 // Options configures an Outbox.
@@ -163,7 +165,7 @@ func (b *Outbox) Problems() []string {
 	if len(b.unreadable) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(b.unreadable)))
 		problems = append(problems, fmt.Sprintf("%s in the outbox cannot be read, such as %s: %v; look, then remove",
-			count(int64(len(b.unreadable)), "file"), first, b.unreadable[first]))
+			display.Count(len(b.unreadable), "file"), first, b.unreadable[first]))
 	}
 	slices.Sort(problems)
 	return problems

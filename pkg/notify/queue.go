@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"ejd/pkg/display"
 )
 
 const (
@@ -32,7 +34,7 @@ type queue struct {
 	pause     time.Duration // zero while it works
 	reason    string        // of the last failure
 
-	dropped   int64
+	dropped   int
 	droppedAt time.Time
 	dropCause string
 }
@@ -47,10 +49,10 @@ type item struct {
 func (q *queue) problems() (problems []string) {
 	if q.pause > 0 && len(q.waiting) > 0 {
 		problems = append(problems, fmt.Sprintf("notifier %s fails, with %s waiting: %s; check it with `ejd notify test %s`",
-			q.name, count(int64(len(q.waiting)), "message"), q.reason, q.name))
+			q.name, display.Count(len(q.waiting), "message"), q.reason, q.name))
 	}
 	if q.dropped > 0 && time.Since(q.droppedAt) < dropShown {
-		problems = append(problems, fmt.Sprintf("notifier %s dropped %s, the last because %s", q.name, count(q.dropped, "message"), q.dropCause))
+		problems = append(problems, fmt.Sprintf("notifier %s dropped %s, the last because %s", q.name, display.Count(q.dropped, "message"), q.dropCause))
 	}
 	return problems
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"ejd/pkg/display"
 )
 
 // The most that a message carries.
@@ -90,7 +92,7 @@ func (m Message) news() string {
 		}
 		return m.Job + " " + verb
 	case SlotsMissed:
-		return m.Job + " missed " + count(max(m.Missed, 1), "slot")
+		return m.Job + " missed " + display.Count(int(max(m.Missed, 1)), "slot")
 	case Overrun:
 		return m.Job + " is still running, and its next slot is due"
 	case Unrunnable:
@@ -109,13 +111,6 @@ func (m Message) news() string {
 	default:
 		return string(m.Event)
 	}
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func (s Shard) line() string {
@@ -155,7 +150,7 @@ func (m Message) text(limit int, escape *strings.Replacer) string {
 		slot = m.ScheduledAt.Format(time.RFC3339)
 	}
 	if m.HeldBack > 0 {
-		heldBack = count(int64(m.HeldBack), "message") + " like this one"
+		heldBack = display.Count(m.HeldBack, "message") + " like this one"
 	}
 	top := head(escape.Replace(m.Summary()+labelled("Slot", slot, "Run", m.RunID, "Reason", m.Reason)), limit/3)
 	bottom := labelled("See", m.Command, "Held back", heldBack, "Time", m.Time.Format(time.RFC3339), "From", m.Sender)
