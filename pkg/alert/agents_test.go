@@ -124,6 +124,7 @@ func TestWithRealAgents(t *testing.T) {
 		"what is mended, stopped or silenced sends nothing":     {rig.Options{}, nothingToTell},
 		"a job that fails every second floods nobody":           {rig.Options{}, failingEverySecond},
 		"many jobs at once are folded":                          {rig.Options{}, manyJobs},
+		"a crash is told of, and a stop or an upgrade is not":   {rig.Options{ZooKeeper: zooKeeper}, quickRestart},
 		"a restart loses no alert":                              {rig.Options{}, restart},
 		"a notifier that is down is mended by a reload":         {rig.Options{}, reload},
 		"an overrun and the slots that it costs":                {rig.Options{}, overrun},
@@ -314,7 +315,27 @@ func restart(t *testing.T, c *rig.Cluster, in *inbox) {
 	c.WriteJob("pair", "shards: 2\ncommand: 'true'")
 	rig.Wait(t, "a run that is ok", func() bool { return a.Try("reload").Code == 0 && a.Try("trigger", "pair", "--wait").Code == 0 })
 	in.wait("pair", notify.Recovered)
-	in.expect("", notify.RunFailed, notify.Recovered)
+	in.expect("pair", notify.RunFailed, notify.Recovered)
+	in.expect(a.Name, notify.AgentRestarted)
+}
+
+func quickRestart(t *testing.T, c *rig.Cluster, in *inbox) {
+	c.WriteJob("bad", "command: 'false'")
+	a := c.StartAgents(1)[0]
+	a.Stop()
+	a.Start()
+	a.WaitOnline()
+	a.Signal(syscall.SIGUSR2)
+	a.WaitLog("executing the binary anew")
+	rig.Wait(t, "a trigger to be taken", func() bool { return a.Try("trigger", "bad").Code == 0 })
+	in.wait("bad", notify.RunFailed)
+	waitQuiet(t, "bad", a)
+	in.expect(a.Name)
+
+	a.Kill()
+	a.Start()
+	in.wait(a.Name, notify.AgentRestarted)
+	in.expect("", notify.RunFailed, notify.AgentRestarted)
 }
 
 func reload(t *testing.T, c *rig.Cluster, in *inbox) {

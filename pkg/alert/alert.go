@@ -3,8 +3,8 @@
 // The agent that saw a run go wrong tells of it (tell.go), once it has won a
 // conditional write on the job's alert node. The leader tells of what takes a view
 // of the whole: recoveries, many jobs at once, absent agents and unrunnable jobs
-// (lead.go). The rules are pure, and are in pace.go, story.go, docket.go, roll.go
-// and verdict.go.
+// (lead.go). An agent tells of its own crash if the leader has not (crash.go). The
+// rules are pure, and are in pace.go, story.go, docket.go, roll.go and verdict.go.
 package alert
 
 import (
@@ -79,7 +79,10 @@ func (a *Alerter) Notice(n shard.Notice) {
 
 // Run works until ctx ends. It must have returned before the agent is closed.
 func (a *Alerter) Run(ctx context.Context) error {
+	a.memo.change(func(n *notes) { n.begin(a.agent.Life(), a.now()) })
+	defer a.memo.change(func(n *notes) { n.Life = "" })
 	var workers sync.WaitGroup
+	workers.Go(func() { a.tellOfCrashes(ctx) })
 	workers.Go(func() { a.outbox.Run(ctx) })
 	workers.Go(func() { a.tellOfRuns(ctx) })
 	workers.Go(func() { a.watchLead(ctx) })

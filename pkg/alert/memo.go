@@ -25,6 +25,9 @@ type notes struct {
 	Bookmark shard.Time `json:"bookmark"`
 	// CutOff holds this agent while it has said that it lost ZooKeeper.
 	CutOff roll `json:"cut_off,omitzero"`
+	// Life is the agent's while it runs, and empty once it has stopped in good order.
+	Life    string  `json:"life,omitempty"`
+	Crashes crashes `json:"crashes,omitzero"`
 }
 
 // memo keeps notes in the state folder. Alerts go on when it cannot.

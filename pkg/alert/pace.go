@@ -60,7 +60,7 @@ func (f *flaps) calm(now shard.Time) time.Duration {
 
 func (f *flaps) recover(now shard.Time) { *f = flaps{Recoveries: f.recent(now) + 1, Recovered: now} }
 
-// The whole cluster sends a burst of messages about single jobs, and then one in each refill.
+// The whole cluster sends a burst of messages about single jobs and crashes, and then one in each refill.
 const (
 	burst  = 20
 	refill = time.Minute

@@ -199,6 +199,48 @@ func TestARollBelievesWhatLasts(t *testing.T) {
 	}
 }
 
+func TestWhichStartsFollowACrash(t *testing.T) {
+	for before, want := range map[string]int{"": 0, "this life": 0, "another life": 1} {
+		n := notes{Life: before}
+		if n.begin("this life", start); n.Crashes.Untold != want {
+			t.Errorf("after %q: got %+v", before, n.Crashes)
+		}
+	}
+	c := crashes{Untold: 1, Back: start}
+	for name, test := range map[string]struct {
+		vanished roll
+		want     bool
+	}{
+		"the leader missed it":       {roll{Ill: []string{"b"}, flaps: flaps{Recovered: at(-time.Minute)}}, false},
+		"it was said to be gone":     {roll{Ill: []string{"a"}}, true},
+		"its return was told of too": {roll{flaps: flaps{Recovered: at(time.Second)}}, true},
+	} {
+		if got := c.announced(&test.vanished, "a"); got != test.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestACrashLoopFloodsNobody(t *testing.T) {
+	n := notes{Life: "first"}
+	var got []string
+	crash := func(d time.Duration, affordable bool) {
+		n.begin(d.String(), at(d))
+		if heldBack, news := n.Crashes.settle(affordable, at(d)); news {
+			got = append(got, fmt.Sprint(d, "+", heldBack))
+		}
+	}
+	for d := time.Duration(0); d <= 70*time.Minute; d += 10 * time.Second {
+		crash(d, true)
+	}
+	crash(24*time.Hour, false)
+	crash(25*time.Hour, true)
+	crash(25*time.Hour+10*time.Minute, true)
+	if want := "0s+0 10m0s+59 1h10m0s+359 25h0m0s+1 25h10m0s+0"; strings.Join(got, " ") != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
 func TestVerdictsFromRecords(t *testing.T) {
 	plain := &shard.Job{Gen: 1, Spec: job.Spec{Schedule: "@every 10s", Shape: job.Shape{Shards: 2}}}
 	halfDisabled, inStep, triggered := *plain, *plain, *plain

@@ -164,6 +164,9 @@ func (a *Agent) Close() error {
 // Config is the configuration that the agent started with.
 func (a *Agent) Config() *config.Config { return a.config }
 
+// Life names this run of the agent. An upgrade in place keeps it.
+func (a *Agent) Life() string { return a.life }
+
 // Now is the agent's clock.
 func (a *Agent) Now() time.Time { return a.options.Now() }
 

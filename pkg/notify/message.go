@@ -17,6 +17,8 @@ const (
 	Unrunnable Event = "job_unrunnable"
 	// AgentVanished: the session of Message.Agent ended without its leaving.
 	AgentVanished Event = "agent_vanished"
+	// AgentRestarted: Message.Agent is running again after a crash that nobody told of.
+	AgentRestarted Event = "agent_restarted"
 	// AgentDisconnected: Message.Agent lost ZooKeeper.
 	AgentDisconnected Event = "agent_disconnected"
 	// Recovered: the job or, with no job, the agent is well again.

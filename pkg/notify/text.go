@@ -99,6 +99,8 @@ func (m Message) news() string {
 		return "no agent can run " + m.Job
 	case AgentVanished:
 		return "agent " + m.Agent + " has vanished"
+	case AgentRestarted:
+		return "agent " + m.Agent + " has restarted after a crash"
 	case AgentDisconnected:
 		return "agent " + m.Agent + " has lost ZooKeeper"
 	case Recovered:

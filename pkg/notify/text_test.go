@@ -83,6 +83,7 @@ func TestSummaries(t *testing.T) {
 		"a is still running, and its next slot is due": {Event: Overrun, Job: "a"},
 		"no agent can run a":                           {Event: Unrunnable, Job: "a"},
 		"agent x has vanished":                         {Event: AgentVanished, Agent: "x"},
+		"agent x has restarted after a crash":          {Event: AgentRestarted, Agent: "x"},
 		"agent x has lost ZooKeeper":                   {Event: AgentDisconnected, Agent: "x"},
 		"agent x is back":                              {Event: Recovered, Agent: "x"},
 		"a has recovered":                              {Event: Recovered, Job: "a", Agent: "x"},
