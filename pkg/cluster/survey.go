@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,20 +22,19 @@ func (c *Cluster) Status(ctx context.Context, q StatusQuery) (*Status, error) {
 	return nil, c.unknownJob(ctx, q.Job)
 }
 
-// StatusJSON is Status, encoded. The leader's answer about all jobs is passed
-// on as it came, since decoding and encoding it would cost more than making it did.
-func (c *Cluster) StatusJSON(ctx context.Context, q StatusQuery) (encoded []byte, err error) {
-	var status *Status
-	if q.Job == "" {
-		status, encoded, err = c.obtain(ctx, q)
-	} else {
-		status, err = c.Status(ctx, q)
+// StatusJSON is Status, encoded. The leader's answer is passed on as it came,
+// since decoding and encoding it would cost more than making it did.
+func (c *Cluster) StatusJSON(ctx context.Context, q StatusQuery) ([]byte, error) {
+	status, encoded, err := c.obtain(ctx, q)
+	if status != nil {
+		encoded, err = json.Marshal(status)
+		encoded = append(encoded, '\n')
 	}
-	if err != nil || encoded != nil {
-		return encoded, err
+	// No text in it can look like this, since quotes within strings are escaped.
+	if q.Job != "" && bytes.Contains(encoded, []byte(`"jobs":[]`)) {
+		return nil, c.unknownJob(ctx, q.Job)
 	}
-	encoded, err = json.Marshal(status)
-	return append(encoded, '\n'), err
+	return encoded, err
 }
 
 func (c *Cluster) unknownJob(ctx context.Context, name string) error {
