@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -77,7 +76,9 @@ func (c *Cluster) roster(ctx context.Context) (*roster, error) {
 	r := &roster{read: time.Now()}
 	bounded, cancel := context.WithTimeout(ctx, registryPatience)
 	defer cancel()
-	if r.leader, err = readLeader(bounded, s); err == nil {
+	candidates, err := children(bounded, s, shard.ElectionPath)
+	if err == nil {
+		r.leader = shard.LeaderAmong(candidates)
 		r.members, err = readMembers(bounded, s)
 	}
 	if err != nil {
@@ -89,19 +90,6 @@ func (c *Cluster) roster(ctx context.Context) (*roster, error) {
 	}
 	c.lastRoster.Store(r)
 	return r, nil
-}
-
-func readLeader(ctx context.Context, s registry.Session) (string, error) {
-	candidates, err := children(ctx, s, shard.ElectionPath)
-	if len(candidates) == 0 {
-		return "", err
-	}
-	const digits = 10
-	first := slices.MinFunc(candidates, func(a, b string) int {
-		return strings.Compare(a[max(0, len(a)-digits):], b[max(0, len(b)-digits):])
-	})
-	name, _, _ := strings.Cut(first, "~")
-	return registry.Unescape(name), nil
 }
 
 func readMembers(ctx context.Context, s registry.Session) ([]*shard.Member, error) {

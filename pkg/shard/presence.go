@@ -208,9 +208,18 @@ func (p *presence) describe(own, live *entry) {
 }
 
 // candidates lists the election's nodes in their order.
-func candidates(list *entry) []string {
+func candidates(names []string) []string {
 	sequence := func(name string) string { return name[strings.LastIndexByte(name, '~')+1:] }
-	return slices.SortedFunc(slices.Values(list.names), func(a, b string) int { return strings.Compare(sequence(a), sequence(b)) })
+	return slices.SortedFunc(slices.Values(names), func(a, b string) int { return strings.Compare(sequence(a), sequence(b)) })
+}
+
+// LeaderAmong names the agent that leads, given the children of ElectionPath. It is empty if there are none.
+func LeaderAmong(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	name, _, _ := strings.Cut(candidates(names)[0], "~")
+	return registry.Unescape(name)
 }
 
 // candidateSession gives the live node's name for an election node's.
@@ -223,7 +232,7 @@ func (p *presence) elect() {
 	if !list.fresh || p.bury(list) {
 		return
 	}
-	names, own := candidates(list), sessionPart(m.config.Name, m.session)
+	names, own := candidates(list.names), sessionPart(m.config.Name, m.session)
 	place := slices.IndexFunc(names, func(name string) bool { return candidateSession(name) == own })
 	if place != 0 {
 		m.resign()

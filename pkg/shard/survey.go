@@ -230,9 +230,5 @@ func (s *Surveyor) Step() (*Overview, []Read) {
 	for name, e := range nodes {
 		jobs[name] = content[Job](e)
 	}
-	leader := ""
-	if names := candidates(election); len(names) > 0 {
-		leader, _, _ = strings.Cut(names[0], "~")
-	}
-	return s.survey.overview(registry.Unescape(leader), jobs, assignments), nil
+	return s.survey.overview(LeaderAmong(election.names), jobs, assignments), nil
 }
