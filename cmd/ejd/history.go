@@ -40,7 +40,7 @@ agent. An agent that is out of reach is named on the standard error.`,
 			}
 			q.Job, q.Shard = firstOrEmpty(args), optional(cmd, "shard", index)
 			q.Since, err = parseSince(since, now())
-			return errors.Join(err, checkShardFlag(index))
+			return errors.Join(err, notEmpty(cmd, "run", "since"), checkShardFlag(index))
 		},
 		RunE: withClient(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			past, err := client.History(cmd.Context(), q)

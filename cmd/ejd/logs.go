@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,7 +38,9 @@ to the standard error, and a file or a pipe gets exactly the bytes that it wrote
   ejd trigger reindex && ejd logs reindex -f`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeJobs,
-		PreRunE:           func(*cobra.Command, []string) error { return checkShardFlag(o.shard) },
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			return cmp.Or(notEmpty(cmd, "run", "agent"), checkShardFlag(o.shard))
+		},
 		RunE: withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			l := &logs{logsOptions: o, cmd: cmd, client: client, out: stdout(cmd), streams: map[history.Key]*logStream{}}
 			return l.print(args[0])

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -23,10 +22,7 @@ func jobOrder(cmd *cobra.Command) *cobra.Command {
 		index, _ := cmd.Flags().GetInt("shard")
 		scope.Agent, _ = cmd.Flags().GetString("agent")
 		scope.Shard = optional(cmd, "shard", index)
-		if cmd.Flags().Changed("agent") && scope.Agent == "" {
-			return errors.New("--agent: the name is empty")
-		}
-		return cmp.Or(notBoth(cmd, "shard", "agent"), checkShardFlag(index))
+		return cmp.Or(notEmpty(cmd, "agent"), notBoth(cmd, "shard", "agent"), checkShardFlag(index))
 	}
 	cmd.RunE = withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		receipt, err := client.OrderJob(cmd.Context(), cmd.Name(), firstOrEmpty(args), scope)

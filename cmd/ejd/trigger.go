@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -28,21 +31,25 @@ it is free. The schedule is not affected, and jobs that need this one follow it.
   ejd trigger export --at 2027-01-01T02:00:00Z    # backfill that slot`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeJobs,
-		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			trigger.Param, trigger.Shard = optional(cmd, "param", param), optional(cmd, "shard", index)
 			if cmd.Flags().Changed("at") {
-				if trigger.At, err = schedule.ParseTime(at, time.UTC); err != nil {
+				if _, err := schedule.ParseTime(at, time.UTC); err != nil {
 					return fmt.Errorf("--at: %w", err)
 				}
 			}
-			return checkShardFlag(index)
+			if !utf8.ValidString(param) {
+				return errors.New("--param: the text is not UTF-8, so it would not reach the command as it is")
+			}
+			return cmp.Or(notEmpty(cmd, "id"), checkShardFlag(index))
 		},
 		RunE: withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 			if at != "" {
-				var err error
-				if trigger.At, err = timeInZoneOf(cmd, client, args[0], at); err != nil {
+				slot, err := timeInZoneOf(cmd, client, args[0], at)
+				if err != nil {
 					return err
 				}
+				trigger.At = &slot
 			}
 			receipt, err := client.Trigger(cmd.Context(), args[0], trigger)
 			if err != nil {

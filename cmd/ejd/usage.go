@@ -55,6 +55,16 @@ func notBoth(cmd *cobra.Command, one, other string) error {
 	return nil
 }
 
+// notEmpty refuses an empty value, as from a script's unset variable, for flags whose absence means something else.
+func notEmpty(cmd *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if cmd.Flags().Changed(name) && cmd.Flag(name).Value.String() == "" {
+			return fmt.Errorf("--%s: the value is empty", name)
+		}
+	}
+	return nil
+}
+
 // requireSubcommand runs a command that only groups others.
 func requireSubcommand(cmd *cobra.Command, args []string) error {
 	switch {

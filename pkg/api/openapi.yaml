@@ -445,7 +445,7 @@ components:
         id: {type: string, description: "Requests with the same id make one run"}
         param: {type: string}
         shard: {type: integer}
-        at: {type: string, format: date-time, description: "The run's slot. Default: now"}
+        at: {type: string, format: date-time, description: "The run's slot, between 1970 and 9998. Default: now"}
         force: {type: boolean, description: "Run it even if it is disabled"}
     Scope:
       type: object

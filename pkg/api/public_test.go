@@ -118,6 +118,9 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	}
 	s.expect(404, "POST", job+"/disable", `{"shard": -1}`, s.bearer()...)
 	s.expect(400, "POST", job+"/trigger", `{"param": "`+strings.Repeat("x", 3000)+`"}`, s.bearer()...)
+	for _, body := range []string{`{"at": "9999-12-31T23:59:59-23:00"}`, `{"at": "0001-01-01T00:00:00Z"}`, `{"param": "a\u0000b"}`} {
+		s.expect(400, "POST", job+"/trigger", body, s.bearer()...)
+	}
 	s.expect(413, "POST", job+"/trigger", strings.Repeat(" ", maxOrder+1), s.bearer()...)
 	s.expect(405, "GET", job+"/trigger", "", s.bearer()...)
 	s.expect(400, "GET", "/api/v1/status?detail=all", "", s.bearer()...)

@@ -46,11 +46,11 @@ type Run struct {
 // Trigger asks for one more run.
 type Trigger struct {
 	// ID makes a repeated request one run. Empty: the request is always new.
-	ID    string    `json:"id,omitempty"`
-	Param *string   `json:"param,omitempty"`
-	Shard *int      `json:"shard,omitempty"`
-	At    time.Time `json:"at,omitzero"` // the slot; zero: now
-	Force bool      `json:"force,omitempty"`
+	ID    string     `json:"id,omitempty"`
+	Param *string    `json:"param,omitempty"`
+	Shard *int       `json:"shard,omitempty"`
+	At    *time.Time `json:"at,omitempty"` // the slot; nil: now
+	Force bool       `json:"force,omitempty"`
 }
 
 // Scope narrows an order to one shard or to one agent.

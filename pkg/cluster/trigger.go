@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"ejd/pkg/display"
 	"ejd/pkg/shard"
@@ -14,22 +14,32 @@ import (
 
 const maxTriggerID = 128
 
+func (t *Trigger) check() error {
+	switch {
+	case len(t.ID) > maxTriggerID:
+		return Errorf(Invalid, "the id is longer than the limit of %d bytes", maxTriggerID)
+	case t.Param != nil && strings.ContainsRune(*t.Param, 0):
+		return Errorf(Invalid, "the parameter has a NUL character, which no variable can hold")
+	// A later one could fall in the year 10000 in the job's zone, which RFC 3339 cannot write.
+	case t.At != nil && (t.At.Unix() < 1 || t.At.UTC().Year() >= 9999):
+		return Errorf(Invalid, "a slot must be later than the start of 1970, and before the year 9999")
+	}
+	return nil
+}
+
 // Trigger queues one more run. Run tells how it goes.
 func (c *Cluster) Trigger(ctx context.Context, name string, order Trigger) (*Receipt, error) {
-	if len(order.ID) > maxTriggerID {
-		return nil, Errorf(Invalid, "the id is longer than the limit of %d bytes", maxTriggerID)
+	if err := order.check(); err != nil {
+		return nil, err
 	}
 	if order.ID == "" {
 		order.ID = rand.Text()
 	}
-	if order.At.IsZero() {
-		order.At = c.o.Now()
-	}
-	if order.At.Before(time.Unix(1, 0)) {
-		return nil, Errorf(Invalid, "a slot must be later than the start of 1970")
+	if order.At == nil {
+		order.At = new(c.o.Now())
 	}
 	queued, err := c.queue(ctx, name, func(t *target) (shard.Trigger, error) {
-		trigger := t.node.NewTrigger(name, order.ID, order.At, order.Param)
+		trigger := t.node.NewTrigger(name, order.ID, *order.At, order.Param)
 		trigger.Force = order.Force
 		return trigger, c.narrow(ctx, t, &trigger, order.Shard)
 	})
