@@ -54,8 +54,9 @@ agent. An agent that is out of reach is named on the standard error.`,
 			if asJSON {
 				return printAsJSON(cmd.OutOrStdout(), past.Entries)
 			}
-			printHistory(stdout(cmd), past.Entries)
-			return nil
+			out := stdout(cmd)
+			_, err = out.Write(draft(out, func(screen display.Screen) { printHistory(screen, past.Entries) }))
+			return err
 		}),
 	}
 	cmd.Flags().IntVarP(&q.Limit, "number", "n", 50, "how many entries to list; 0 for as many as there are")

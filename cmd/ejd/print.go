@@ -30,6 +30,14 @@ func warnOfAbsent(cmd *cobra.Command, absent []cluster.Absence) {
 	}
 }
 
+// draft gives what draw would print on screen. Written in one piece, it has one error to check.
+func draft(screen display.Screen, draw func(display.Screen)) []byte {
+	var text bytes.Buffer
+	screen.Writer = &text
+	draw(screen)
+	return text.Bytes()
+}
+
 func printAsJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

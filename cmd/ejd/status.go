@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -71,12 +70,14 @@ func showStatus(cmd *cobra.Command, client *api.Client, job string, screen displ
 	if err != nil {
 		return 0, err
 	}
-	if page := (statusPage{screen, status}); job == "" {
-		page.printCluster()
-	} else {
-		page.printJob(&status.Jobs[0])
-	}
-	return len(status.Problems), nil
+	_, err = screen.Write(draft(screen, func(screen display.Screen) {
+		if page := (statusPage{screen, status}); job == "" {
+			page.printCluster()
+		} else {
+			page.printJob(&status.Jobs[0])
+		}
+	}))
+	return len(status.Problems), err
 }
 
 // showJSON passes on what the agent wrote, since for many jobs it costs more to decode than to make.
@@ -107,10 +108,9 @@ func (o statusOptions) repeat(cmd *cobra.Command, args []string) error {
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
 	for first := true; ; first = false {
-		screen, frame := stdout(cmd), new(strings.Builder)
-		draft := screen
-		draft.Writer = frame
-		err := o.once(cmd, args, draft)
+		var err error
+		screen := stdout(cmd)
+		frame := string(draft(screen, func(screen display.Screen) { err = o.once(cmd, args, screen) }))
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -119,12 +119,12 @@ func (o statusOptions) repeat(cmd *cobra.Command, args []string) error {
 		case err != nil && o.json:
 			warn(cmd, "%v", err)
 		case err != nil:
-			draft.Line(display.Red.Of(err.Error()))
+			frame += screen.Text(display.Red.Of(err.Error())) + "\n"
 		}
 		if o.json {
 			fmt.Fprint(screen, frame)
 		} else {
-			screen.Frame(frame.String())
+			screen.Frame(frame)
 		}
 		select {
 		case <-ctx.Done():

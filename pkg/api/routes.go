@@ -157,10 +157,9 @@ func (s *service) status(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		writeError(w, err)
-		return
+	} else {
+		writeEncoded(w, http.StatusOK, encoded)
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(encoded) // it fails only when the client has gone
 }
 
 func (s *service) history(r *http.Request) (*cluster.History, error) {

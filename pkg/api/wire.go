@@ -36,11 +36,20 @@ func statusOf(fault cluster.Fault) int {
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, value T) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		writeError(w, err)
+	} else {
+		writeEncoded(w, status, encoded.Bytes())
+	}
+}
+
+func writeEncoded(w http.ResponseWriter, status int, encoded []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it fails only when the client has gone
+	_, _ = w.Write(encoded) // it fails only when the client has gone
 }
 
 func writeError(w http.ResponseWriter, err error) {
