@@ -99,6 +99,9 @@ func (e *examination) checkSecret() {
 	switch {
 	case err == nil:
 		e.find("secret", OK, "%s, closed to other users", e.Config.SecretFile)
+	case errors.Is(err, fs.ErrNotExist) && errors.Is(refused, daemon.ErrNoCluster) && !e.clustered():
+		// Where it will go depends on whether the agent is given servers that this command was not.
+		e.find("secret", OK, "none yet; the first agent will make one")
 	case errors.Is(err, fs.ErrNotExist) && errors.Is(refused, daemon.ErrNoCluster):
 		e.find("secret", OK, "none yet; the first agent will make %s", e.Config.SecretFile)
 	case errors.Is(err, fs.ErrNotExist) && (refused == nil || errors.Is(refused, zkreg.ErrUnreachable)):

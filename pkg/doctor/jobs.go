@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"ejd/pkg/display"
@@ -29,12 +30,17 @@ func (e *examination) checkJobs() {
 		faults = append(faults, err.Error())
 	}
 	builder := launch.New(launch.Options{Agent: cfg.Name, DefaultUser: cfg.DefaultUser, Environ: os.Environ(), Self: os.Args[0]})
+	prepared := map[premises]error{}
 	for _, name := range slices.Sorted(maps.Keys(files.Jobs)) {
 		def := files.Jobs[name]
 		if runsHere := !def.Spec.Disabled && (&shard.Job{Spec: def.Spec}).Allows(cfg.Name, cfg.Labels); !runsHere {
 			continue
 		}
-		if err := e.prepare(builder, def); err != nil {
+		p := premises{def.User, def.Dir, def.EnvFile, filepath.Dir(def.Source.File)}
+		if _, known := prepared[p]; !known {
+			prepared[p] = e.prepare(builder, def)
+		}
+		if err := prepared[p]; err != nil {
 			faults = append(faults, fmt.Sprintf("%s cannot start: %v", name, err))
 		}
 	}
@@ -51,6 +57,9 @@ func (e *examination) checkJobs() {
 		e.find("jobs", OK, "%s in %s", display.Count(len(files.Jobs), "job"), cfg.JobsDir)
 	}
 }
+
+// premises is all of a job that prepare's answer depends on. Thousands of jobs may share them.
+type premises struct{ user, dir, envFile, folder string }
 
 // prepare does all that comes before a start: it finds the user, the env_file and the folder.
 func (e *examination) prepare(builder *launch.Builder, def *job.Job) error {
