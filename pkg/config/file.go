@@ -54,12 +54,13 @@ func parseDocument(file string, text []byte, settings []setting) *document {
 		places: map[string]string{}, labels: map[string]string{}, notifiers: map[string]notify.Config{},
 	}
 	for root, err := range yamlfile.Documents(text) {
-		if err != nil {
+		switch {
+		case err != nil:
 			d.errs = append(d.errs, fmt.Errorf("%s:%w", file, err))
-		} else if d.values != nil {
+		case d.values != nil:
 			d.fail(root, "a second document begins here; remove the --- above it")
-			break
-		} else {
+			return d
+		default:
 			d.values = d.section("", root)
 		}
 	}

@@ -129,6 +129,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 		"a: 1\nb: [":                         "not valid YAML",
 		"a:\n\tb: 1":                         "f:2:1: the line is indented with a tab",
 		"version: @project.version@":         "f:1:10: YAML gives a meaning to the first character",
+		"// saved\n{\"jobName\": \"a\"}":     "begins with //",
 		"a: &a [*a, *a]":                     "aliases expand too far",
 		"\nelasticjob.jobs.a.cron=c:\\users": `f:2: \u needs four`,
 		"# caf\xe9\njobName: caf\xe9":        "f:2: the line is not UTF-8",

@@ -53,6 +53,8 @@ func explain(err error, text []byte) *SyntaxError {
 		e.Message = NoBreakSpace
 	case strings.HasPrefix(line, "```"):
 		e.Message = "this line is Markdown, not YAML; remove it"
+	case strings.HasPrefix(line, "//"), strings.HasPrefix(lineOf(text, e.Line-1), "//"):
+		e.Message = "a line near here begins with //, which is no comment in YAML or JSON; remove it"
 	case fault.Stage == yaml.ComposerStage:
 		// The library's message would quote the text.
 		e.Message = "a value that begins with * must name an earlier &anchor, with no --- between them; if it is text, put it in quotes"
