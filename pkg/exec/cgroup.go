@@ -78,6 +78,8 @@ func (c *cgroups) create() (*cgroup, error) {
 	if err := unix.Mkdirat(c.dir, g.name, 0o755); err != nil {
 		return nil, err
 	}
+	// Each fork into it checks this file's mode, and has to make its inode unless a look-up has cached that.
+	_ = unix.Faccessat(c.dir, g.name+"/cgroup.procs", unix.F_OK, 0)
 	return g, nil
 }
 

@@ -32,7 +32,7 @@ func TestWardenShrugsOffTheAgentsSignals(t *testing.T) {
 	t.Parallel()
 	r := open(t, options(t))
 	pid := r.estate().PID
-	for _, s := range []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE} {
+	for _, s := range []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE} {
 		must(t, unix.Kill(pid, s))
 	}
 	wantEnding(t, r.run(r.shell(1, "true")), Exited, 0, "")

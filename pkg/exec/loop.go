@@ -14,8 +14,10 @@ const (
 	// burstTick is how often the loop looks round while commands queue for the
 	// spawners. Waking for each start and exit would take CPU from the next start.
 	burstTick = 10 * time.Millisecond
+	// burstNews is how often the agent hears of them meanwhile, for the same reason.
+	burstNews = 60 * time.Millisecond
 	// tidyAfter is how long after the last ending memory goes back to the system.
-	tidyAfter = 5 * time.Second
+	tidyAfter = 1500 * time.Millisecond
 	// stockLimit is how many cgroups are made ahead for commands that wait.
 	stockLimit = 128
 )
@@ -71,13 +73,14 @@ type loop struct {
 	hasChildren bool
 	reapedEarly map[int]reaped // children that were gone before their spawner reported them
 
-	census   *census
-	known    map[birth]*run
-	oomKills int64
-	timerAt  Instant
-	tidyAt   Instant
-	ready    [128]unix.EpollEvent
-	buffer   [shortOutput + 1]byte
+	census    *census
+	known     map[birth]*run
+	oomKills  int64
+	timerAt   Instant
+	flushedAt Instant
+	tidyAt    Instant
+	ready     [128]unix.EpollEvent
+	buffer    [shortOutput + 1]byte
 }
 
 type reaped struct {
@@ -102,7 +105,10 @@ func (l *loop) serve() {
 			}
 		}
 		l.unwatched = nil
-		l.flush()
+		if !l.bursting.Load() || now >= l.flushedAt.Add(burstNews) {
+			l.flush()
+			l.flushedAt = now
+		}
 		if l.leaving != "" && len(l.live) == 0 {
 			return
 		}
@@ -253,7 +259,7 @@ func (l *loop) tidy(now Instant) {
 	if pooling {
 		l.tidyAt = now.Add(poolKeep)
 	}
-	if len(l.spawning) == 0 {
+	if len(l.spawning) == 0 && l.waiting == 0 {
 		l.helpers.Go(debug.FreeOSMemory)
 	}
 }

@@ -17,12 +17,15 @@ const glibcCancel, muslSyncCall unix.Signal = 32, 34
 
 // arrangeSignals makes the warden deaf to what is meant for the agent, and leaves no signal ignored for commands to inherit.
 func arrangeSignals() error {
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM,
-		unix.SIGPIPE, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGPIPE)
 
 	// A handler for SIGCHLD would wake a thread at every exit, and each of the
 	// others costs every fork a system call to take it away again.
-	unhandled := []unix.Signal{unix.SIGCHLD, unix.SIGCONT, unix.SIGWINCH, glibcCancel, muslSyncCall}
+	unhandled := []unix.Signal{
+		unix.SIGCHLD, unix.SIGCONT, unix.SIGWINCH,
+		unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, // These stop no process group that is cut off from its parent's session.
+		unix.SIGALRM, unix.SIGVTALRM, unix.SIGIO, glibcCancel, muslSyncCall, // These come only to who asks for them.
+	}
 	for s := firstRealTime; s <= lastRealTime; s++ {
 		unhandled = append(unhandled, s)
 	}
