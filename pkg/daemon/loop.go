@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"ejd/pkg/exec"
@@ -27,7 +26,7 @@ type course struct {
 	tidyAt         time.Duration
 	state          shard.State
 	questions      []func()
-	unlogged       []slog.Record
+	unlogged       []datedNotice
 }
 
 func (a *Agent) tick() {
@@ -78,6 +77,9 @@ func (a *Agent) act(out *shard.Output) {
 	}
 	if out.Save != nil {
 		a.saver.save(a.batch(out.Save))
+		if len(out.Save.Entries) >= burst {
+			a.course.tidyAt = a.clock.Up + tidyAfter
+		}
 	}
 	for _, notice := range out.Notices {
 		a.tell(notice)

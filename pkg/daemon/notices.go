@@ -11,10 +11,26 @@ import (
 // maxUnlogged bounds the lines that wait, with their times, for a burst of starts to end.
 const maxUnlogged = 1024
 
+type datedNotice struct {
+	shard.Notice
+	at time.Time
+}
+
 func (a *Agent) tell(notice shard.Notice) {
 	if a.options.OnNotice != nil {
 		a.options.OnNotice(notice)
 	}
+	a.course.unlogged = append(a.course.unlogged, datedNotice{notice, time.Now()})
+}
+
+func (a *Agent) flushLog() {
+	for _, notice := range a.course.unlogged {
+		logNotice(a.log, notice)
+	}
+	a.course.unlogged = nil
+}
+
+func logNotice(log *slog.Logger, notice datedNotice) {
 	level, message := slog.LevelInfo, notice.Text
 	attrs := make([]slog.Attr, 0, 5)
 	if notice.Job != "" {
@@ -32,16 +48,9 @@ func (a *Agent) tell(notice shard.Notice) {
 		level = slog.LevelWarn
 	case shard.Info, shard.Elected:
 	}
-	if a.log.Enabled(context.Background(), level) {
-		record := slog.NewRecord(time.Now(), level, message, 0)
+	if log.Enabled(context.Background(), level) {
+		record := slog.NewRecord(notice.at, level, message, 0)
 		record.AddAttrs(attrs...)
-		a.course.unlogged = append(a.course.unlogged, record)
+		_ = log.Handler().Handle(context.Background(), record) // as in slog: there is nowhere to report it
 	}
-}
-
-func (a *Agent) flushLog() {
-	for _, record := range a.course.unlogged {
-		_ = a.log.Handler().Handle(context.Background(), record) // as in slog: there is nowhere to report it
-	}
-	a.course.unlogged = nil
 }

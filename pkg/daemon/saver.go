@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +58,7 @@ func join(earlier, later history.Batch) history.Batch {
 		maps.Copy(earlier.Memory, later.Memory)
 		later.Memory = earlier.Memory
 	}
-	later.Entries = append(earlier.Entries, later.Entries...)
+	later.Entries = slices.Insert(later.Entries, 0, earlier.Entries...)
 	return later
 }
 
@@ -106,7 +107,7 @@ func (a *Agent) batch(save *shard.Save) history.Batch {
 	batch := history.Batch{Memory: save.Memory, Entries: make([]history.Saved, len(save.Entries))}
 	for i, e := range save.Entries {
 		saved := &batch.Entries[i]
-		saved.Entry = Entry(e.Job, e.Key, &e.Outcome)
+		saved.Entry = Entry(e.Job, e.Key, e.Outcome)
 		t := a.trees[e.Process]
 		if t == nil {
 			continue

@@ -90,12 +90,10 @@ func (a *Agent) command(s *shard.Start, clock shard.Clock) (exec.Command, error)
 }
 
 func attempt(s *shard.Start) launch.Attempt {
-	c, def := s.Claim, *s.Job
-	// The cluster's terms hold, should this host's file differ from the active one.
-	def.Spec.Continue, def.Spec.Failover = c.Sticky, c.Failover
+	c := s.Claim
 	attempt := launch.Attempt{
-		Job: &def, Step: string(c.Step), Shard: s.Key.Index(), Total: c.Total, Slot: c.Slot.In(c.Zone),
-		RunID: c.ID, Number: c.Number, Cause: string(c.Cause), Token: c.Token, Param: c.Param,
+		Job: s.Job, Step: string(c.Step), Shard: s.Key.Index(), Total: c.Total, Slot: c.Slot.In(c.Zone),
+		RunID: c.ID, Number: c.Number, Cause: string(c.Cause), Token: c.Token, Param: c.Param, Continue: c.Sticky, Failover: c.Failover,
 	}
 	for index, o := range s.Results {
 		result := launch.ShardResult{Index: index, Result: string(shard.Missed)}

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,25 +61,24 @@ func (b *Builder) context(a Attempt) ([]variable, error) {
 	return context, nil
 }
 
-// environment merges the layers, of which the later wins. No name comes twice,
+// environment merges the layers, of which the earlier wins. No name comes twice,
 // since programs disagree on which of the two would count.
 func (b *Builder) environment(who *identity, fromFile, fromJob map[string]string, context []variable) []string {
-	merged := make(map[string]string, len(b.inherited)+3+len(fromFile)+len(fromJob)+len(context))
-	maps.Copy(merged, b.inherited)
-	merged["HOME"], merged["USER"], merged["LOGNAME"] = who.home, who.name, who.name
-	maps.Copy(merged, fromFile)
-	maps.Copy(merged, fromJob)
-	for _, v := range context {
-		merged[v.name] = v.value
+	all := append(make([]variable, 0, 32), context...)
+	for _, layer := range []map[string]string{fromJob, fromFile, b.inherited} {
+		for name, value := range layer {
+			if name != "EJD_OUTPUT" && name != "EJD_RESULTS" { // The warden sets these two.
+				all = append(all, variable{name, value})
+			}
+		}
 	}
-	// The warden sets these two.
-	delete(merged, "EJD_OUTPUT")
-	delete(merged, "EJD_RESULTS")
+	all = append(all, variable{"HOME", who.home}, variable{"LOGNAME", who.name}, variable{"USER", who.name})
+	slices.SortStableFunc(all, func(x, y variable) int { return strings.Compare(x.name, y.name) })
+	all = slices.CompactFunc(all, func(x, y variable) bool { return x.name == y.name })
 
-	env := make([]string, 0, len(merged))
-	for name, value := range merged {
-		env = append(env, name+"="+value)
+	env := make([]string, len(all))
+	for i, v := range all {
+		env[i] = v.name + "=" + v.value
 	}
-	slices.Sort(env)
 	return env
 }

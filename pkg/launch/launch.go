@@ -45,6 +45,8 @@ type Attempt struct {
 	Token        int64
 	Param        *string       // a trigger's, in place of the job's
 	Results      []ShardResult // for after
+	// Continue and Failover are the cluster's terms, which hold should this host's file differ.
+	Continue, Failover bool
 }
 
 // ShardResult is how one shard ended, as after reads it in EJD_RESULTS.
@@ -100,7 +102,7 @@ func (b *Builder) Command(a Attempt) (exec.Command, error) {
 		Timeout:      j.Timeout,
 		KillGrace:    j.KillGrace,
 		KillLeftover: j.KillLeftover,
-		Unpausable:   j.Spec.Continue,
+		Unpausable:   a.Continue,
 		Memory:       j.Limits.Memory,
 		CPU:          j.Limits.CPU,
 		MaxOutput:    j.MaxOutput,
@@ -109,7 +111,7 @@ func (b *Builder) Command(a Attempt) (exec.Command, error) {
 		c.User = &who.ids
 	}
 	// Only a failover job has an heir that may be waiting for its locks.
-	if j.Spec.Failover && !j.Spec.Continue {
+	if a.Failover && !a.Continue {
 		c.MaxPause = b.options.MaxPause
 	}
 

@@ -23,7 +23,7 @@ func attempt(tb testing.TB, yaml string) Attempt {
 	}
 	return Attempt{
 		Job: jobs[0], Total: jobs[0].Spec.Shape.Shards, Slot: time.Date(2027, 1, 2, 7, 5, 0, 0, time.UTC),
-		RunID: "r1", Number: 2, Cause: "retry", Token: 77,
+		RunID: "r1", Number: 2, Cause: "retry", Token: 77, Continue: jobs[0].Spec.Continue, Failover: jobs[0].Spec.Failover,
 	}
 }
 

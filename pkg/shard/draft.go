@@ -35,13 +35,13 @@ func newDraft(u *unit, record *Record) *draft {
 }
 
 // fork gives a copy to go back to.
-func (d *draft) fork() *draft {
+func (d *draft) fork() draft {
 	c := *d
 	c.conditions, c.then, c.Notes = slices.Clip(d.conditions), slices.Clip(d.then), slices.Clip(d.Notes)
 	if d.Gate != nil {
 		c.Gate = d.Gate.clone()
 	}
-	return &c
+	return c
 }
 
 func (d *draft) nextRev() int64 { return rise(d.Rev, int64(d.m.registryNow())) }
@@ -252,7 +252,7 @@ func (d *draft) fileNotes() {
 	for _, note := range d.Notes {
 		if note.Rev > told && note.Rev <= d.Rev {
 			u.told = note.Rev
-			d.m.journal.add(Entry{Job: u.job.name, Key: u.key, Outcome: note.Outcome}, func() {
+			d.m.journal.add(Entry{Job: u.job.name, Key: u.key, Outcome: new(note.Outcome)}, func() {
 				u.filed = max(u.filed, note.Rev)
 				u.task.wake()
 			})

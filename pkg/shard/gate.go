@@ -91,7 +91,7 @@ func (d *draft) open() {
 	if open.Lock != "" {
 		take, free := unopened.lock(open.Lock)
 		if !free {
-			*d = *unopened
+			*d = unopened
 			return
 		}
 		d.conditions, d.Gate.Lock = append(d.conditions, take...), open.Lock

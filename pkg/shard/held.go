@@ -160,8 +160,9 @@ func (m *Machine) Ended(process Process, ending Ending) bool {
 		return false
 	}
 	h.state, h.outcome = ended, h.claim.outcome(ending)
-	entry := Entry{Job: u.job.name, Key: u.key, Outcome: *h.outcome, Process: process}
+	entry := Entry{Job: u.job.name, Key: u.key, Outcome: h.outcome, Process: process}
 	if ending.Result == Stopped || ending.Result == Lost {
+		entry.Outcome = new(*h.outcome)
 		entry.Outcome.Reason = cmp.Or(h.killed, h.stopped)
 	}
 	m.journal.keepUnit(u)

@@ -24,7 +24,7 @@ type Save struct {
 type Entry struct {
 	Job     string
 	Key     Key
-	Outcome Outcome
+	Outcome *Outcome
 	Process Process // zero when no tree of this agent's gave it
 }
 

@@ -135,7 +135,7 @@ func (j *judge) accounts(name string, from, to shard.Time, step time.Duration, e
 		total, whole, settled := 0, false, map[int]bool{}
 		for i := range j.history {
 			e := &j.history[i]
-			o := &e.Outcome
+			o := e.Outcome
 			if e.Job != name || o.Origin != "" || (o.Slot != slot && (o.Count == 0 || slot < o.First || slot > o.Slot)) {
 				continue
 			}

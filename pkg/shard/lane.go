@@ -94,8 +94,9 @@ func (l *lane) next() *Batch {
 	if l.sent != nil || len(l.queue) == 0 {
 		return nil
 	}
-	b := &Batch{lane: l}
-	checked, written := map[string]int32{}, map[string]bool{}
+	expected := min(len(l.queue), claimsPerBatch)
+	b := &Batch{lane: l, Ops: make([]registry.Op, 0, 2*expected+1)}
+	checked, written := map[string]int32{}, make(map[string]bool, expected)
 	size := 0
 	add := func(w *write) {
 		if w.Kind == registry.Check {

@@ -143,7 +143,7 @@ func (u *unit) decide(e *entry, admitted bool) {
 		// An ending and the next claim share a write, unless that would jump the queue.
 		if d.start != nil && !admitted && (!tidied.changed || len(r.ready) > 0 || r.room() <= 0) {
 			r.enqueue(u, d.Claim.Slot)
-			d = tidied
+			*d = tidied
 		}
 	}
 	d.watchOverrun()
