@@ -61,6 +61,10 @@ func Open(path string, o Options) (*sql.DB, error) {
 	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
+	// As durable as the driver's default, fsync, which also waits for the file's times.
+	if _, err := driver.Fdatasync(true); err != nil {
+		return nil, err
+	}
 	db, err := sql.Open("sqlite", address(path, o))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
