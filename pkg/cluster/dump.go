@@ -50,7 +50,7 @@ func (c *Cluster) Dump(ctx context.Context) (map[string]DumpedNode, error) {
 
 func nextLevel(ctx context.Context, s registry.Session, parents []string) ([]string, error) {
 	lists := make([][]string, len(parents))
-	err := registry.Pipeline(ctx, len(parents), listsInFlight, func(ctx context.Context, i int) (err error) {
+	err := registry.Pipeline(ctx, s, len(parents), listsInFlight, func(ctx context.Context, i int) (err error) {
 		lists[i], err = children(ctx, s, parents[i])
 		return err
 	})

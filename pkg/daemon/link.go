@@ -184,7 +184,7 @@ const readsInFlight = 128
 // fetch answers reads, many at a time.
 func fetch(ctx context.Context, session registry.Session, reads []shard.Read) ([]shard.Found, error) {
 	found := make([]shard.Found, len(reads))
-	err := registry.Pipeline(ctx, len(reads), readsInFlight, func(ctx context.Context, i int) (err error) {
+	err := registry.Pipeline(ctx, session, len(reads), readsInFlight, func(ctx context.Context, i int) (err error) {
 		f := &found[i]
 		if f.Read = reads[i]; f.Children {
 			f.Names, err = session.List(ctx, f.Path, f.Watch)

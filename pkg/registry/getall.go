@@ -22,7 +22,7 @@ type Found struct {
 // order of paths. It is no snapshot: each node is read as by Get.
 func GetAll(ctx context.Context, s Session, paths []string, watch bool) ([]Found, error) {
 	found := make([]Found, len(paths))
-	err := Pipeline(ctx, len(paths), readsInFlight, func(ctx context.Context, i int) error {
+	err := Pipeline(ctx, s, len(paths), readsInFlight, func(ctx context.Context, i int) error {
 		node, err := s.Get(ctx, paths[i], watch)
 		if err != nil && !errors.Is(err, ErrNoNode) {
 			return err
@@ -36,8 +36,11 @@ func GetAll(ctx context.Context, s Session, paths []string, watch bool) ([]Found
 	return found, nil
 }
 
-// Pipeline makes requests 0 to n-1, at most inFlight at a time, and gives the first error.
-func Pipeline(ctx context.Context, n, inFlight int, request func(ctx context.Context, i int) error) error {
+// Pipeline makes requests 0 to n-1 of s, at most inFlight at a time, and gives the first error.
+func Pipeline(ctx context.Context, s Session, n, inFlight int, request func(ctx context.Context, i int) error) error {
+	if !s.LocalAddr().IsValid() {
+		inFlight = 1 // there is no round trip to hide, and each goroutine has a stack
+	}
 	var taken atomic.Int64
 	workers, ctx := errgroup.WithContext(ctx)
 	for range min(inFlight, n) {
