@@ -68,6 +68,8 @@ func BenchmarkMillionEntries(b *testing.B) {
 	for slot := range 1000 {
 		must(b, s.Save(Batch{Entries: endings(1000, slot, 100).Entries}))
 	}
+	wide := endings(1000, 1000, 1).Entries
+	must(b, s.Save(Batch{Entries: wide}))
 	middle := endings(1, 500, 1).Entries[0]
 	idle := func(*testing.B) {}
 	for _, c := range []struct {
@@ -80,7 +82,7 @@ func BenchmarkMillionEntries(b *testing.B) {
 		{"job failed", Query{Job: "reindex-0042", Failed: true, Limit: 50}},
 		{"job shard", Query{Job: "reindex-0042", Shard: new(3), Limit: 50}},
 		{"job run", Query{Job: middle.Job, RunID: middle.RunID}},
-		{"run", Query{RunID: middle.RunID, Limit: 50}},
+		{"run", Query{RunID: wide[0].RunID, Limit: 50}},
 	} {
 		measure(b, c.name, idle, func(b *testing.B) {
 			if entries, err := s.Query(b.Context(), c.query); err != nil || len(entries) == 0 {
@@ -96,5 +98,5 @@ func BenchmarkMillionEntries(b *testing.B) {
 		_, err := s.Recent(b.Context(), jobs, 20)
 		must(b, err)
 	})
-	measureSave(b, "save 1000 more", s, 1000, 100, 1000)
+	measureSave(b, "save 1000 more", s, 1001, 100, 1000)
 }
