@@ -92,7 +92,7 @@ func (c *change) deleteOutputs(ids string, args ...any) error {
 	if err != nil {
 		return err
 	}
-	return sqlite.EachRow(rows, func() error {
+	return eachRow(rows, func() error {
 		var id, fileBytes, dataBytes int64
 		err := rows.Scan(&id, &fileBytes, &dataBytes)
 		c.fileBytes -= fileBytes

@@ -109,6 +109,17 @@ func (d *database) prepare(logLimit int64) error {
 
 func (d *database) close() error { return errors.Join(d.reader.Close(), d.writer.Close()) }
 
+// eachRow calls visit for every row that a query gave, and closes the rows.
+func eachRow(rows *sql.Rows, visit func() error) error {
+	defer rows.Close()
+	for rows.Next() {
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
 // values gives the key's parts in the order of whereKey.
 func (k Key) values() []any { return []any{k.RunID, k.Job, k.Shard, k.Attempt, k.Step, k.Host} }
 

@@ -3,8 +3,6 @@ package history
 import (
 	"context"
 	"strings"
-
-	"ejd/pkg/sqlite"
 )
 
 // Query gives the entries that q selects, the one that ended last first.
@@ -18,7 +16,7 @@ func (s *Store) Query(ctx context.Context, q Query) ([]Entry, error) {
 		if err != nil {
 			return err
 		}
-		return sqlite.EachRow(rows, func() error {
+		return eachRow(rows, func() error {
 			_, e, err := scanEntry(rows.Scan)
 			entries = append(entries, e)
 			return err

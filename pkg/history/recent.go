@@ -10,8 +10,6 @@ import (
 	"math/bits"
 	"slices"
 	"time"
-
-	"ejd/pkg/sqlite"
 )
 
 // RunSummary is a run in brief. An agent's own covers the shards that it saw;
@@ -189,7 +187,7 @@ func summarize(ctx context.Context, statement *sql.Stmt, job string, n int) ([]R
 		return nil, err
 	}
 	runs := []RunSummary{}
-	err = sqlite.EachRow(rows, func() error {
+	err = eachRow(rows, func() error {
 		var (
 			r                RunSummary
 			scheduled, ended int64

@@ -9,8 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-
-	"ejd/pkg/sqlite"
 )
 
 // Batch is what one call of Save stores, all or nothing.
@@ -180,7 +178,7 @@ func (d *database) memory() (map[string][]byte, error) {
 	if err != nil {
 		return memory, err
 	}
-	return memory, sqlite.EachRow(rows, func() error {
+	return memory, eachRow(rows, func() error {
 		var (
 			key   string
 			value sql.RawBytes

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"time"
-
-	"ejd/pkg/sqlite"
 )
 
 const (
@@ -89,7 +87,7 @@ func (s *Store) sendSome(ctx context.Context, server *postgres) (int, error) {
 		if err != nil {
 			return err
 		}
-		return sqlite.EachRow(rows, func() error {
+		return eachRow(rows, func() error {
 			id, e, err := scanEntry(rows.Scan)
 			lastID, entries = id, append(entries, e)
 			return err

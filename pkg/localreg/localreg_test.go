@@ -86,6 +86,27 @@ func TestFileStaysSmallAndLosesNothing(t *testing.T) {
 	}
 }
 
+func TestFailedCompactionLosesNothing(t *testing.T) {
+	file, large := newFile(t), strings.Repeat("x", 400_000)
+	r := open(t, file)
+	c := rt.Open(t, r)
+	c.Must(rt.Create("/", ""), rt.Create("/small", "old"))
+	for version := range int32(3) { // enough for the next commit to compact
+		c.Must(rt.Set("/", large, version))
+	}
+	withFullDisk(t, func() {
+		if err := c.Try(rt.Set("/small", "refused", 0)); !errors.Is(err, registry.ErrNotStored) {
+			t.Fatalf("got %v", err)
+		}
+	})
+	c.Must(rt.Create("/later", ""))
+	must(t, r.Close())
+	c = rt.Open(t, open(t, file))
+	c.WantNode("/", large, 3)
+	c.WantNode("/small", "old", 0)
+	c.WantChildren("/", "later", "small")
+}
+
 func TestDamagedRowIsRefused(t *testing.T) {
 	for _, row := range []string{"01", "0100000000ffffffffffffffff2f", "090000000000000001000000002f"} {
 		file := newFile(t)

@@ -52,20 +52,29 @@ func openStore(file string) (*store, error) {
 
 func (s *store) close() error { return errors.Join(s.db.Close(), unlockFile(s.lock)) }
 
-func (s *store) load() (*tree.Tree, error) {
+// read gives the nodes as the log leaves them.
+func (s *store) read() (map[string]registry.Node, error) {
 	rows, err := s.db.QueryContext(context.Background(), "SELECT changes FROM log ORDER BY id")
 	if err != nil {
 		return nil, err
 	}
+	defer rows.Close()
 	stored := map[string]registry.Node{}
-	err = sqlite.EachRow(rows, func() error {
+	for rows.Next() {
 		var row sql.RawBytes
 		if err := rows.Scan(&row); err != nil {
-			return err
+			return nil, err
+		}
+		if err := replay(row, stored); err != nil {
+			return nil, err
 		}
 		s.size += len(row)
-		return replay(row, stored)
-	})
+	}
+	return stored, rows.Err()
+}
+
+func (s *store) load() (*tree.Tree, error) {
+	stored, err := s.read()
 	if err != nil {
 		return nil, err
 	}

@@ -154,14 +154,3 @@ func Transact(ctx context.Context, db *sql.DB, write func(*sql.Tx) error) error 
 	}
 	return tx.Commit()
 }
-
-// EachRow calls visit for every row that a query gave, and closes the rows.
-func EachRow(rows *sql.Rows, visit func() error) error {
-	defer rows.Close()
-	for rows.Next() {
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
