@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"ejd/pkg/config"
+	"ejd/pkg/exec"
 )
 
 const (
@@ -74,12 +75,7 @@ func (f *folder) take(ctx context.Context, patience time.Duration) (err error) {
 	if f.state, err = readState(f.config.StateDir); err != nil {
 		return err
 	}
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	var stat syscall.Stat_t
-	if err := errors.Join(err, syscall.Stat(f.config.StateDir, &stat)); err != nil {
-		return err
-	}
-	if place := fmt.Sprintf("%s/%d/%d", strings.TrimSpace(string(boot)), stat.Dev, stat.Ino); place != f.state.Place {
+	if place := exec.PlaceOf(f.locks[len(f.locks)-1]); place != f.state.Place {
 		f.state.Place, f.state.Sessions = place, nil
 	}
 	return nil

@@ -133,7 +133,7 @@ func abridge(problems []string) []string {
 // unenforced names the jobs whose limits this host cannot enforce.
 func unenforced(jobs map[string]*job.Job, can exec.Abilities) (problems []string) {
 	for name, j := range jobs {
-		if (j.Limits.Memory > 0 && !can.Memory) || (j.Limits.CPU > 0 && !can.CPU) {
+		if !can.Enforce(j.Limits.Memory, j.Limits.CPU) {
 			problems = append(problems, fmt.Sprintf("the limits of job %s cannot be enforced, so it runs without them: %s", name, can.Why))
 		}
 	}

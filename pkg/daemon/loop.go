@@ -98,12 +98,10 @@ func (a *Agent) steer() (done bool) {
 		c.tidyAt = 0
 		a.workers.Go(economise)
 	}
-	was.Skew, was.OutOfTouch, was.Running, was.Waiting = state.Skew, state.OutOfTouch, state.Running, state.Waiting
-	was.Settled, was.Saved, was.Starting = state.Settled, state.Saved, state.Starting
 	if !state.Starting || len(c.unlogged) > maxUnlogged || a.clock.Up-c.reviewed >= reviewInterval {
 		a.flushLog()
 	}
-	if was != state || a.clock.Up-c.reviewed >= reviewInterval {
+	if was.Standing != state.Standing || a.clock.Up-c.reviewed >= reviewInterval {
 		a.review()
 	}
 	for _, answer := range c.questions {

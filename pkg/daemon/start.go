@@ -10,12 +10,8 @@ import (
 	"ejd/pkg/shard"
 )
 
-const (
-	// buildTime bounds the wait for a job's env_file or folder, which may be on a hung mount.
-	buildTime = 10 * time.Second
-	// cannotExecute is the shell's exit code for a command that could not be started.
-	cannotExecute = 126
-)
+// buildTime bounds the wait for a job's env_file or folder, which may be on a hung mount.
+const buildTime = 10 * time.Second
 
 // start builds commands off the loop, each job's apart, since that reads files.
 func (a *Agent) start(starts []shard.Start) {
@@ -41,7 +37,7 @@ func (a *Agent) build(starts []shard.Start) {
 		a.inbox.post(func() {
 			a.building--
 			for _, s := range starts {
-				a.cancel(s.Process, unbuilt("its env_file, user or folder could not be read within "+buildTime.String()))
+				a.cancel(s.Process, exec.Unprepared("its env_file, user or folder could not be read within "+buildTime.String()))
 			}
 		})
 	})
@@ -59,17 +55,13 @@ func (a *Agent) build(starts []shard.Start) {
 			a.building--
 			for i, s := range starts {
 				if errs[i] != nil {
-					a.cancel(s.Process, unbuilt(errs[i].Error()))
+					a.cancel(s.Process, exec.Unprepared(errs[i].Error()))
 				} else if t := a.trees[s.Process]; t != nil && t.building {
 					t.building, a.built = false, append(a.built, commands[i])
 				}
 			}
 		})
 	}()
-}
-
-func unbuilt(reason string) *exec.Ending {
-	return &exec.Ending{How: exec.Exited, ExitCode: cannotExecute, Reason: reason, Started: time.Now(), Ended: time.Now()}
 }
 
 // cancel ends a tree that the warden has not been told of.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -48,14 +47,12 @@ func openCgroups(path string) (*cgroups, error) {
 		return nil, fmt.Errorf("commands cannot be started in cgroups, which takes Linux 5.14 and clone3: %w", err)
 	}
 	c := &cgroups{path: path, dir: dir, spare: pool[*cgroup]{discard: (*cgroup).remove}}
-	memory, cpu := delegate(filepath.Dir(path), "memory"), delegate(filepath.Dir(path), "cpu")
+	home := filepath.Dir(path)
+	memory, cpu := delegate(home, "memory"), delegate(home, "cpu")
 	if memory == nil {
 		memory = writeSetting(path+"/cgroup.subtree_control", "+memory")
 	}
-	c.able = Abilities{Cgroups: true, Memory: memory == nil, CPU: cpu == nil}
-	if err := errors.Join(memory, cpu); err != nil {
-		c.able.Why = strings.ReplaceAll(err.Error(), "\n", "; ")
-	}
+	c.able = Abilities{Cgroups: true, Memory: memory == nil, CPU: cpu == nil, Why: undelegated(home, memory, cpu)}
 	return c, nil
 }
 

@@ -56,6 +56,11 @@ type Abilities struct {
 	Why                  string // the cause of whichever is false
 }
 
+// Enforce says whether limits on memory and CPU, of which zero is none, will hold.
+func (a Abilities) Enforce(memory int64, cpu float64) bool {
+	return (memory == 0 || a.Memory) && (cpu == 0 || a.CPU)
+}
+
 // ID names one started command. The caller chooses it.
 type ID uint64
 

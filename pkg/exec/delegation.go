@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/moby/sys/mountinfo"
 )
 
 // agentsLeaf holds the agents and wardens themselves while controllers are on,
@@ -21,28 +23,23 @@ func homeCgroup() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup2"))
 	if err != nil {
 		return "", err
 	}
-	return findCgroup(string(membership), string(mounts))
+	return findCgroup(string(membership), mounts)
 }
 
-func findCgroup(membership, mounts string) (string, error) {
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+func findCgroup(membership string, mounts []*mountinfo.Info) (string, error) {
 	for line := range strings.SplitSeq(membership, "\n") {
 		own, ok := strings.CutPrefix(line, "0::")
 		if !ok {
 			continue
 		}
-		for mount := range strings.Lines(mounts) {
-			fields := strings.Fields(mount)
-			if len(fields) < 5 || !strings.Contains(mount, " - cgroup2 ") {
-				continue
-			}
-			below, err := filepath.Rel(unescape.Replace(fields[3]), strings.TrimSuffix(own, "/"+agentsLeaf)+"/")
+		for _, mount := range mounts {
+			below, err := filepath.Rel(mount.Root, strings.TrimSuffix(own, "/"+agentsLeaf)+"/")
 			if err == nil && filepath.IsLocal(below) {
-				return filepath.Join(unescape.Replace(fields[4]), below), nil
+				return filepath.Join(mount.Mountpoint, below), nil
 			}
 		}
 	}
@@ -55,10 +52,12 @@ func words(path string) []string {
 	return strings.Fields(string(text))
 }
 
+var errNoController = errors.New("the controller is on cgroup v1, or the unit lacks Delegate=yes")
+
 // delegate makes a controller available to the cgroups under home.
 func delegate(home, controller string) error {
 	if !slices.Contains(words(home+"/cgroup.controllers"), controller) {
-		return fmt.Errorf("cgroup v2 has no %s controller in %s (it is on cgroup v1, or the unit lacks Delegate=yes)", controller, home)
+		return errNoController
 	}
 	control := home + "/cgroup.subtree_control"
 	if slices.Contains(words(control), controller) {
@@ -68,10 +67,25 @@ func delegate(home, controller string) error {
 	if err == nil {
 		err = writeSetting(control, "+"+controller)
 	}
-	if err != nil {
-		return fmt.Errorf("the %s controller cannot be enabled in %s: %w", controller, home, err)
+	return err
+}
+
+// undelegated says why the memory or the cpu controller is lacking, and is empty if neither is.
+func undelegated(home string, memory, cpu error) string {
+	say := func(which string, err error) string {
+		return fmt.Sprintf("%s cannot be limited in %s: %v", which, home, err)
 	}
-	return nil
+	switch {
+	case memory == nil && cpu == nil:
+		return ""
+	case cpu == nil:
+		return say("memory", memory)
+	case memory == nil:
+		return say("CPU", cpu)
+	case memory.Error() == cpu.Error():
+		return say("memory and CPU", memory)
+	}
+	return say("memory", memory) + "; " + say("CPU", cpu)
 }
 
 // vacate moves the warden and its agent, and nobody else, out of home.

@@ -32,16 +32,17 @@ type estate struct {
 	Scratch string
 }
 
-func placeOf(lock *os.File) string {
+// PlaceOf names an open file in this boot. A copy of it, or a cloned machine, gives another name.
+func PlaceOf(file *os.File) string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	var stat unix.Stat_t
-	_ = unix.Fstat(int(lock.Fd()), &stat)
+	_ = unix.Fstat(int(file.Fd()), &stat)
 	return fmt.Sprintf("%s %d %d", bytes.TrimSpace(boot), stat.Dev, stat.Ino)
 }
 
 // save overwrites the lock file in place, which works on a full disk too.
 func (e *estate) save(lock *os.File) error {
-	e.Format, e.Place, e.PID = diskFormat, placeOf(lock), os.Getpid()
+	e.Format, e.Place, e.PID = diskFormat, PlaceOf(lock), os.Getpid()
 	data, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -59,7 +60,7 @@ func loadEstate(lock *os.File) (estate, error) {
 	if err := checkFormat(lock.Name(), e.Format); err != nil {
 		return estate{}, err
 	}
-	if e.Place != placeOf(lock) {
+	if e.Place != PlaceOf(lock) {
 		return estate{}, nil
 	}
 	return e, nil

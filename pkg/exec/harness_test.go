@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
@@ -197,9 +198,9 @@ func wantDead(t testing.TB, pids []int) {
 
 // still reports whether a process is stopped, or is in a frozen cgroup.
 func still(pid int) bool {
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup2"))
 	membership, _ := os.ReadFile(procPath(pid, "cgroup"))
-	cgroup, _ := findCgroup(string(membership), string(mounts))
+	cgroup, _ := findCgroup(string(membership), mounts)
 	events, _ := os.ReadFile(cgroup + "/cgroup.events")
 	p, ok := readProcess(pid)
 	if ok && p.state == 'D' { // A shell in vfork waits like this for its stopped child.

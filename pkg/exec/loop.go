@@ -93,7 +93,7 @@ func (l *loop) serve() {
 	for {
 		now := l.checkLease()
 		for l.alarms.next() <= now {
-			l.ring(l.alarms[0], now)
+			l.ring(l.alarms.First(), now)
 		}
 		l.bursting.Store(l.dispatch(l.due, now))
 		l.due = nil
@@ -105,11 +105,12 @@ func (l *loop) serve() {
 			}
 		}
 		l.unwatched = nil
-		if !l.bursting.Load() || now >= l.flushedAt.Add(burstNews) {
+		done := l.leaving != "" && len(l.live) == 0
+		if done || !l.bursting.Load() || now >= l.flushedAt.Add(burstNews) {
 			l.flush()
 			l.flushedAt = now
 		}
-		if l.leaving != "" && len(l.live) == 0 {
+		if done {
 			return
 		}
 		l.tidy(now)

@@ -3,6 +3,8 @@ package exec
 import (
 	"strings"
 	"testing"
+
+	"github.com/moby/sys/mountinfo"
 )
 
 func TestFindCgroup(t *testing.T) {
@@ -15,7 +17,9 @@ func TestFindCgroup(t *testing.T) {
 		{"0::/box/in\n", "2 1 0:2 /other /a rw - cgroup2 none rw\n3 1 0:2 /box /b rw - cgroup2 none rw\n", "/b/in"},
 		{"1:cpu:/a\n", unified, ""},
 	} {
-		if got, err := findCgroup(test.membership, test.mounts); got != test.want || (err != nil) != (got == "") {
+		mounts, err := mountinfo.GetMountsFromReader(strings.NewReader(test.mounts), mountinfo.FSTypeFilter("cgroup2"))
+		must(t, err)
+		if got, err := findCgroup(test.membership, mounts); got != test.want || (err != nil) != (got == "") {
 			t.Errorf("%q: got %q, %v; want %q", test.membership, got, err, test.want)
 		}
 	}

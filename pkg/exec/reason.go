@@ -28,6 +28,9 @@ func neverStarted(why string) *Ending {
 	return &Ending{How: NeverStarted, Reason: "never started: " + why, Ended: time.Now()}
 }
 
+// Unprepared is the ending of a command that was due, and lacked something that it needs.
+func Unprepared(reason string) *Ending { return notExecuted(nil, reason) }
+
 // notExecuted is the ending of a command that was due, and could not be executed.
 func notExecuted(cause error, reason string) *Ending {
 	now := time.Now()
@@ -84,7 +87,7 @@ func (l *loop) explain(r *run) int {
 	case strangers:
 		r.remark("killed by %s", describeSignal(r.status.Signal()))
 	}
-	if r.Memory > 0 && !l.abilities.Memory || r.CPU > 0 && !l.abilities.CPU {
+	if !l.abilities.Enforce(r.Memory, r.CPU) {
 		r.remark("its limits were not enforced: see ejd doctor")
 	}
 	return code

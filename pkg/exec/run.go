@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ejd/pkg/queue"
 )
 
 type phase uint8
@@ -34,9 +36,9 @@ type run struct {
 	gate  atomic.Int64
 	phase phase
 
-	alarm      Instant // the earliest of NotBefore and the deadlines below
-	alarmIndex int     // in the loop's heap; -1: none
-	order      uint64  // breaks ties between alarms
+	queue.Place         // among the loop's alarms
+	alarm       Instant // the earliest of NotBefore and the deadlines below
+	order       uint64  // breaks ties between alarms
 
 	timeoutAt Instant
 	killAt    Instant // when the grace after SIGTERM ends
@@ -100,7 +102,7 @@ func (l *loop) accept(c *Command, now Instant) {
 	}
 	l.accepted++
 	r := &run{
-		Command: *c, launched: launched{pipe: -1}, alarmIndex: -1, order: l.accepted, how: Exited,
+		Command: *c, launched: launched{pipe: -1}, order: l.accepted, how: Exited,
 		timeoutAt: never, killAt: never, lookAt: never, output: newCapture(c.MaxOutput),
 	}
 	l.runs[r.ID], l.live[r] = r, struct{}{}

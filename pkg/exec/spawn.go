@@ -104,7 +104,7 @@ func (l *loop) spawner() {
 // launch starts one command. What it acquires goes into got, for the loop to release.
 func (l *loop) launch(c *Command, program string, got *launched) *Ending {
 	unready := func(what string, err error) *Ending {
-		return notExecuted(nil, fmt.Sprintf("could not prepare %s: %v", what, err))
+		return Unprepared(fmt.Sprintf("could not prepare %s: %v", what, err))
 	}
 	// If the warden is killed, the command stops at once; Sweep sees to its descendants.
 	// A session is how a tree is known without a cgroup. With one, a process group
@@ -113,7 +113,7 @@ func (l *loop) launch(c *Command, program string, got *launched) *Ending {
 	uid := l.uid
 	if u := c.User; u != nil {
 		if l.uid != 0 && u.UID != l.uid {
-			return notExecuted(nil, fmt.Sprintf("cannot run as user %d: only an agent that runs as root can change the user", u.UID))
+			return Unprepared(fmt.Sprintf("cannot run as user %d: only an agent that runs as root can change the user", u.UID))
 		}
 		uid = u.UID
 		sys.Credential = &syscall.Credential{Uid: u.UID, Gid: u.GID, Groups: u.Groups, NoSetGroups: l.uid != 0}

@@ -29,7 +29,7 @@ func options(tb testing.TB, jobs map[string]*job.Job) Options {
 	tb.Cleanup(func() { store.Close() })
 	return Options{
 		Dir: dir, Agent: "a", Release: "1", History: store, Now: time.Now, Logger: slog.New(slog.DiscardHandler),
-		Health: func() daemon.Health { return daemon.Health{State: shard.State{Published: true}} },
+		Health: func() daemon.Health { return daemon.Health{State: shard.State{Standing: shard.Standing{Published: true}}} },
 		Jobs:   func() map[string]*job.Job { return jobs },
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"ejd/pkg/job"
 )
 
 // Forced is the time of an edit that wins over every other.
@@ -16,6 +18,38 @@ type edit struct {
 	// made says that the job's node has had it. Until the manifest is listed too,
 	// the leader may still retire the job, so the edit is kept to undo that.
 	made bool
+}
+
+// EditsSince gives, for Offer, the jobs that the agent has seen added or changed since an earlier manifest.
+func (m *Manifest) EditsSince(earlier *Manifest, now Time) map[string]Time {
+	return m.edits(func(def *job.Job, version string) (Time, bool) {
+		was := earlier.Offers[def.Name]
+		return now, was == nil || was.Version != version
+	})
+}
+
+// EditsWhileDown gives those that differ from what the files held when the agent
+// last ran, as of each file's own time. An agent that never ran has made none.
+func (m *Manifest) EditsWhileDown(held map[string]*job.Job) map[string]Time {
+	return m.edits(func(def *job.Job, version string) (Time, bool) {
+		was := held[def.Name]
+		return At(def.Source.Changed), held != nil && was != def && (was == nil || Version(&was.Spec) != version)
+	})
+}
+
+// ForcedEdits makes every job's version here the active one.
+func (m *Manifest) ForcedEdits() map[string]Time {
+	return m.edits(func(*job.Job, string) (Time, bool) { return Forced, true })
+}
+
+func (m *Manifest) edits(edited func(def *job.Job, version string) (Time, bool)) map[string]Time {
+	times := map[string]Time{}
+	for name, def := range m.Jobs {
+		if at, ok := edited(def, m.Offers[name].Version); ok {
+			times[name] = at
+		}
+	}
+	return times
 }
 
 // Offer sets the jobs that this host's files define. edited gives, for each job

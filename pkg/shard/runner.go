@@ -1,9 +1,10 @@
 package shard
 
 import (
-	"container/heap"
 	"maps"
 	"slices"
+
+	"ejd/pkg/queue"
 )
 
 // Claims go just ahead of the spawner, so that a lost host takes few unstarted
@@ -28,7 +29,7 @@ type runner struct {
 	held      map[*unit]struct{}
 	processes map[Process]*unit
 	last      Process
-	ready     readiness
+	ready     queue.Queue[*unit] // those that wait for room
 	arrivals  int
 
 	owned, claiming, running, unstarted int
@@ -128,22 +129,27 @@ func (r *runner) room() int {
 }
 
 func (r *runner) enqueue(u *unit, due Time) {
-	if !u.queued {
+	if !u.Queued() {
 		r.arrivals++
-		u.queued = true
-		heap.Push(&r.ready, waiter{u, due, r.arrivals})
+		u.due, u.arrival = due, r.arrivals
+		r.ready.Put(u)
 	}
+}
+
+// Before gives room to the oldest slot first.
+func (u *unit) Before(other *unit) bool {
+	return u.due < other.due || (u.due == other.due && u.arrival < other.arrival)
 }
 
 // admit lets the oldest slots claim, a batch at a time.
 func (r *runner) admit() {
 	// While starts are under way, wait for room for a batch that is worth sending.
-	if r.lane.sent != nil || (r.unstarted > 0 && r.room() < min(len(r.ready), claimsPerBatch/2)) {
+	if r.lane.sent != nil || (r.unstarted > 0 && r.room() < min(r.ready.Len(), claimsPerBatch/2)) {
 		return
 	}
-	for len(r.ready) > 0 && r.room() > 0 && r.claiming < claimsPerBatch {
-		u := heap.Pop(&r.ready).(waiter).unit
-		if u.queued = false; !u.task.gone {
+	for r.ready.Len() > 0 && r.room() > 0 && r.claiming < claimsPerBatch {
+		u := r.ready.First()
+		if r.ready.Remove(u); !u.task.gone {
 			u.step(true)
 		}
 	}
@@ -167,29 +173,6 @@ func (r *runner) moved() bool {
 		}
 	}
 	return true
-}
-
-type waiter struct {
-	unit    *unit
-	due     Time
-	arrival int
-}
-
-// readiness is the units that wait for room, oldest slot first.
-type readiness []waiter
-
-func (h readiness) Len() int      { return len(h) }
-func (h readiness) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *readiness) Push(x any)   { *h = append(*h, x.(waiter)) }
-
-func (h readiness) Less(i, j int) bool {
-	return h[i].due < h[j].due || (h[i].due == h[j].due && h[i].arrival < h[j].arrival)
-}
-
-func (h *readiness) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }
 
 // Holdings says what the agent knows of its records: one job's, or with "" all.

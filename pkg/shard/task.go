@@ -1,17 +1,20 @@
 package shard
 
-import "container/heap"
+import "ejd/pkg/queue"
 
 // A task is one level-triggered decision: waking it only says "look again".
 type task struct {
-	run    func()
-	agenda *agenda
-	rank   rank
-	woken  bool
-	gone   bool
-	at     Time // when its timer wakes it
-	place  int  // in the agenda's timers, from 1
+	run         func()
+	agenda      *agenda
+	rank        rank
+	woken       bool
+	gone        bool
+	at          Time // when its timer wakes it
+	queue.Place      // among the agenda's timers
 }
+
+// Before orders timers.
+func (t *task) Before(other *task) bool { return t.at < other.at }
 
 // rank orders tasks, so that each sees what the ones that it builds on have made
 // of the same news.
@@ -30,7 +33,7 @@ const (
 // agenda is the tasks that are to run now, and those that wait for a time.
 type agenda struct {
 	woken  [ranks][]*task
-	timers timers
+	timers queue.Queue[*task]
 }
 
 func (a *agenda) task(rank rank, run func()) *task {
@@ -51,14 +54,10 @@ func (t *task) wakeAt(at Time) {
 	if at == t.at {
 		return
 	}
-	t.at = at
-	switch timers := &t.agenda.timers; {
-	case at == 0:
-		heap.Remove(timers, t.place-1)
-	case t.place == 0:
-		heap.Push(timers, t)
-	default:
-		heap.Fix(timers, t.place-1)
+	if t.at = at; at == 0 {
+		t.agenda.timers.Remove(t)
+	} else {
+		t.agenda.timers.Put(t)
 	}
 }
 
@@ -69,8 +68,8 @@ func (t *task) end() {
 
 // run runs all that is due, and all that this wakes in turn.
 func (a *agenda) run(now Time) {
-	for len(a.timers) > 0 && a.timers[0].at <= now {
-		t := a.timers[0]
+	for a.timers.Len() > 0 && a.timers.First().at <= now {
+		t := a.timers.First()
 		t.wakeAt(0)
 		t.wake()
 	}
@@ -90,30 +89,8 @@ func (a *agenda) run(now Time) {
 }
 
 func (a *agenda) next() Time {
-	if len(a.timers) == 0 {
+	if a.timers.Len() == 0 {
 		return 0
 	}
-	return a.timers[0].at
-}
-
-type timers []*task
-
-func (h timers) Len() int           { return len(h) }
-func (h timers) Less(i, j int) bool { return h[i].at < h[j].at }
-
-func (h timers) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].place, h[j].place = i+1, j+1
-}
-
-func (h *timers) Push(x any) {
-	t := x.(*task)
-	*h = append(*h, t)
-	t.place = len(*h)
-}
-
-func (h *timers) Pop() any {
-	t := (*h)[len(*h)-1]
-	*h, t.place = (*h)[:len(*h)-1], 0
-	return t
+	return a.timers.First().at
 }

@@ -3,6 +3,7 @@ package shard
 import (
 	"fmt"
 
+	"ejd/pkg/queue"
 	"ejd/pkg/registry"
 )
 
@@ -36,13 +37,18 @@ type unit struct {
 	// told is the latest note handed to the history, and filed the latest that it has.
 	told, filed int64
 
-	queued, damaged bool
-	idlePasses      int
-	overran         string // the run that was last reported to be overrunning
-	tally           tally
-	unlocked        Time   // when it last gave up a lock
-	awaited         string // a lock that it has seen held
-	orphaned        Time   // the hold on a lock whose holder has no nodes
+	// While it waits for room, due is its slot, and arrival breaks ties.
+	queue.Place
+	due     Time
+	arrival int
+
+	damaged    bool
+	idlePasses int
+	overran    string // the run that was last reported to be overrunning
+	tally      tally
+	unlocked   Time   // when it last gave up a lock
+	awaited    string // a lock that it has seen held
+	orphaned   Time   // the hold on a lock whose holder has no nodes
 }
 
 func (u *unit) own(owned bool) {
@@ -141,7 +147,7 @@ func (u *unit) decide(e *entry, admitted bool) {
 		tidied := d.fork()
 		d.advance()
 		// An ending and the next claim share a write, unless that would jump the queue.
-		if d.start != nil && !admitted && (!tidied.changed || len(r.ready) > 0 || r.room() <= 0) {
+		if d.start != nil && !admitted && (!tidied.changed || r.ready.Len() > 0 || r.room() <= 0) {
 			r.enqueue(u, d.Claim.Slot)
 			*d = tidied
 		}
@@ -227,7 +233,7 @@ func (u *unit) holding() Holding {
 		holding.Ended = h.outcome
 	case !m.leased:
 		holding.Why = "its agent is out of touch with the registry"
-	case u.queued && u.job.r.running >= m.config.MaxRunning:
+	case u.Queued() && u.job.r.running >= m.config.MaxRunning:
 		holding.Why = fmt.Sprintf("waiting for room: its agent runs max_running (%d) commands already", m.config.MaxRunning)
 	}
 	return holding

@@ -229,48 +229,38 @@ func (v *view) wrote(w *write) {
 // and records take turns among themselves, so that they crowd out nothing else.
 func (v *view) sweep() {
 	v.pass++
-	var jobs, others []int
-	isJob := func(key viewKey) bool { return strings.HasPrefix(key.path, JobsPath+"/") }
-	lasting := func(key viewKey, e *entry) bool {
-		return e.reading || (e.exists && !key.children && strings.HasPrefix(key.path, ManifestsPath+"/"))
-	}
+	var jobs, others []unproven
 	maps.DeleteFunc(v.entries, func(key viewKey, e *entry) bool {
 		e.waiters = slices.DeleteFunc(e.waiters, func(t *task) bool { return t.gone })
 		switch {
-		case len(e.waiters) == 0 && !e.reading:
+		case e.reading:
+		case len(e.waiters) == 0:
 			return e.proven < v.pass-1
-		case lasting(key, e):
-		case isJob(key):
-			jobs = append(jobs, e.proven)
-		default:
-			others = append(others, e.proven)
+		case e.exists && !key.children && strings.HasPrefix(key.path, ManifestsPath+"/"): // a page never changes
+		case !strings.HasPrefix(key.path, JobsPath+"/"):
+			others = append(others, unproven{key, e})
+		case e.proven < v.pass-1: // a record that was written in the last pass needs no reading
+			jobs = append(jobs, unproven{key, e})
 		}
 		return false
 	})
-	// A record that was written in the last pass needs no reading.
-	oldJobs, oldOthers := oldest(jobs, v.pass-2), oldest(others, v.pass-1)
-	var due []viewKey
-	for key, e := range v.entries {
-		if len(e.waiters) > 0 && !lasting(key, e) && ((isJob(key) && e.proven <= oldJobs) || (!isJob(key) && e.proven <= oldOthers)) {
-			due = append(due, key)
-		}
-	}
-	slices.SortFunc(due, func(a, b viewKey) int {
-		return cmp.Or(cmp.Compare(v.entries[a].proven, v.entries[b].proven), a.compare(b))
-	})
-	left := map[bool]int{true: sweepSize, false: sweepSize}
-	for _, key := range due {
-		if left[isJob(key)]--; left[isJob(key)] >= 0 {
-			v.entries[key].spoil()
-		}
-	}
+	spoilOldest(jobs)
+	spoilOldest(others)
 }
 
-// oldest gives the latest of the sweepSize earliest passes, or limit if that is earlier.
-func oldest(passes []int, limit int) int {
-	if len(passes) <= sweepSize {
-		return limit
+type unproven struct {
+	key viewKey
+	*entry
+}
+
+func spoilOldest(all []unproven) {
+	slices.SortFunc(all, func(a, b unproven) int {
+		if a.proven != b.proven {
+			return cmp.Compare(a.proven, b.proven)
+		}
+		return a.key.compare(b.key)
+	})
+	for _, e := range all[:min(len(all), sweepSize)] {
+		e.spoil()
 	}
-	slices.Sort(passes)
-	return min(passes[sweepSize-1], limit)
 }

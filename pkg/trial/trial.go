@@ -59,7 +59,7 @@ func Run(ctx context.Context, j *job.Job, o Options) (ok bool, err error) {
 	}
 	defer func() { err = errors.Join(err, t.warden.Close()) }()
 	t.warden.Lease(math.MaxInt64)
-	if can := t.warden.Abilities(); j.Limits.Memory > 0 && !can.Memory || j.Limits.CPU > 0 && !can.CPU {
+	if can := t.warden.Abilities(); !can.Enforce(j.Limits.Memory, j.Limits.CPU) {
 		t.Say("the job's limits are not enforced here: " + can.Why)
 	}
 	return t.run(j)
