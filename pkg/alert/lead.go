@@ -56,8 +56,7 @@ func (l *leader) work(ctx context.Context, n nodes) error {
 		l.sessions, l.online, l.agentsDue, l.jobsDue = sessions, map[string]bool{}, 0, 0
 		clear(l.hitches) // some are the records of hosts that no longer count
 		for _, session := range sessions {
-			name, _, _ := strings.Cut(session, "~")
-			l.online[registry.Unescape(name)] = true
+			l.online[shard.AgentIn(session)] = true
 		}
 	}
 	return errors.Join(l.callAgents(ctx, n), l.callJobs(ctx, n), l.followDocket(ctx, n), l.inherit(ctx, n))

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -58,11 +57,20 @@ func (l *leader) assign() {
 func (l *leader) replan() { l.stale = true }
 
 func (l *leader) write(pages map[string]*Assignment) {
+	said := map[Notice]bool{} // an agent's pages mostly share their fault
+	replace := func(a assigned, w write) {
+		notice := l.explain(a)
+		if said[notice] {
+			notice = Notice{}
+		}
+		said[notice] = true
+		l.submit(notice, l.replan, w)
+	}
 	found := make(map[string]assigned, len(l.assignments))
 	for _, a := range l.assignments {
 		found[a.part] = a
 		if pages[a.part] == nil {
-			l.submit(l.explain(a), l.replan, remove(AssignPath+"/"+a.part, a.entry.version))
+			replace(a, remove(AssignPath+"/"+a.part, a.entry.version))
 		}
 	}
 	planned := make(map[string]string, len(pages))
@@ -71,7 +79,7 @@ func (l *leader) write(pages map[string]*Assignment) {
 		w := put(AssignPath+"/"+part, a.entry, pages[part])
 		if planned[part] = digest(w.Data); a.entry == nil || string(a.entry.data) != string(w.Data) {
 			a.part = part
-			l.submit(l.explain(a), l.replan, w)
+			replace(a, w)
 		}
 	}
 	l.planned = planned
@@ -89,9 +97,9 @@ func (l *leader) explain(a assigned) Notice {
 	case a.page == nil:
 		text = "replaced a damaged assignment of " + a.agent
 	case !known:
-		text = fmt.Sprintf("took back the shards of %d jobs from %s, which is not an agent of this cluster", len(a.page.Jobs), a.agent)
+		text = "took back the shards of " + a.agent + ", which is not an agent of this cluster"
 	case l.survey.members[at].Live == nil:
-		text = fmt.Sprintf("took back the shards of %d jobs from %s, which is offline", len(a.page.Jobs), a.agent)
+		text = "took back the shards of " + a.agent + ", which is offline"
 	case l.planned != nil && l.planned[a.part] != digest(a.entry.data):
 		text = "corrected an assignment of " + a.agent + " that was not as planned"
 	}

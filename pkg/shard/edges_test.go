@@ -147,3 +147,18 @@ func TestABeforeThatSucceedsOutOfTouchLeavesEveryStepAccountedFor(t *testing.T) 
 	s.until(15)
 	s.history("j", "2/before schedule lost", "2/before schedule ok", "2/0 schedule missed", "2/after schedule missed")
 }
+
+func TestALostAgentIsOneRepairHoweverManyJobsItHad(t *testing.T) {
+	var jobs []*job.Job
+	for i := range 20 {
+		jobs = append(jobs, define(fmt.Sprint("j", i), 2))
+	}
+	s := newScene(t, 2, jobs...)
+	s.judge.notices = nil
+	s.hosts[1].kill()
+	s.until(1.5)
+	repairs := slices.DeleteFunc(s.judge.notices, func(n shard.Notice) bool { return n.Kind != shard.Repaired })
+	if len(repairs) != 1 || repairs[0].Text != "took back the shards of b, which is offline" {
+		t.Errorf("the repairs are %+v", repairs)
+	}
+}

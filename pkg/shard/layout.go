@@ -44,6 +44,12 @@ func SessionPath(name, session string) string { return LivePath + "/" + sessionP
 
 func sessionPart(name, session string) string { return registry.Escape(name) + "~" + session }
 
+// AgentIn gives the agent that a child of LivePath, ElectionPath or AssignPath is named after.
+func AgentIn(part string) string {
+	name, _, _ := strings.Cut(part, "~")
+	return registry.Unescape(name)
+}
+
 // JobPath is the path of a job's node.
 func JobPath(name string) string { return JobsPath + "/" + registry.Escape(name) }
 

@@ -218,8 +218,7 @@ func LeaderAmong(names []string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	name, _, _ := strings.Cut(candidates(names)[0], "~")
-	return registry.Unescape(name)
+	return AgentIn(candidates(names)[0])
 }
 
 // candidateSession gives the live node's name for an election node's.

@@ -143,9 +143,8 @@ func (s *survey) assignments(t *task) (all []assigned, read bool) {
 	read = list.fresh
 	for _, part := range list.names {
 		e := s.view.get(AssignPath+"/"+part, s.watch, t)
-		agent, _, _ := strings.Cut(part, "~")
 		if read = read && e.fresh; e.exists {
-			all = append(all, assigned{part, registry.Unescape(agent), e, content[Assignment](e)})
+			all = append(all, assigned{part, AgentIn(part), e, content[Assignment](e)})
 		}
 	}
 	return all, read
