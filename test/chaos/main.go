@@ -2,7 +2,7 @@
 // promises against what the commands themselves wrote down.
 //
 //	go run ./test/chaos -faults 500
-//	go run ./test/chaos -only kill,freeze,partition,vanish -overlap 1   # undisturbed takeover times
+//	go run ./test/chaos -only kill,freeze,partition,vanish -overlap 1 -rest 1s   # undisturbed takeover times
 //
 // A seed fixes the faults and their order, though not how they meet the cluster.
 // EJD_BINARY names another build to try, and EJD_KEEP=1 keeps the logs and the journal.
@@ -24,6 +24,7 @@ func main() {
 	flag.IntVar(&o.faults, "faults", 0, "stop after this many faults")
 	flag.Uint64Var(&o.seed, "seed", uint64(time.Now().Unix()), "the seed of the faults")
 	flag.IntVar(&o.overlap, "overlap", o.overlap, "the most faults at once, from 1 to 4")
+	flag.DurationVar(&o.rest, "rest", 0, "the time from the end of a fault to the one that takes its place")
 	flag.DurationVar(&o.session, "session", o.session, "the session timeout")
 	flag.BoolVar(&o.unprivileged, "unprivileged", false, "run the agents as an ordinary user, with no cgroups")
 	flag.BoolVar(&o.verbose, "v", false, "print each fault as it begins")

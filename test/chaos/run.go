@@ -19,6 +19,7 @@ const agentCount = 5
 type options struct {
 	duration, session time.Duration
 	faults, overlap   int
+	rest              time.Duration
 	seed              uint64
 	kinds             []kind
 	// inTurn takes the kinds one after another, in place of drawing them by weight.
@@ -125,6 +126,7 @@ func (w *world) cause() []*record {
 				for _, lock := range locks {
 					lock.Unlock()
 				}
+				time.Sleep(w.rest)
 				<-room
 			}()
 			f.began = time.Now()
