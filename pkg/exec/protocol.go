@@ -24,6 +24,9 @@ const (
 	maxFrame   = 1 << 30
 )
 
+// keptBuffer is the most that an empty buffer holds on to.
+const keptBuffer = 256 << 10
+
 // The descriptors that a warden inherits.
 const (
 	socketFD = 3
@@ -120,7 +123,7 @@ func (s *sender[M]) write() bool {
 	} else if !again(err) {
 		s.queue.Reset()
 	}
-	if s.queue.Len() == 0 && s.queue.Cap() > 1<<20 {
+	if s.queue.Len() == 0 && s.queue.Cap() > keptBuffer {
 		s.queue = bytes.Buffer{}
 	}
 	return s.queue.Len() == 0
@@ -159,7 +162,7 @@ type receiver[M request | reply] struct {
 
 // fill reads from the socket once.
 func (r *receiver[M]) fill(flags int) error {
-	if r.raw.Len() == 0 && r.raw.Cap() > 1<<20 {
+	if r.raw.Len() == 0 && r.raw.Cap() > keptBuffer {
 		r.raw = bytes.Buffer{}
 	}
 	r.raw.Grow(64 << 10)

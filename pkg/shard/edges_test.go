@@ -162,3 +162,16 @@ func TestALostAgentIsOneRepairHoweverManyJobsItHad(t *testing.T) {
 		t.Errorf("the repairs are %+v", repairs)
 	}
 }
+
+func TestANewLeaderLeavesAJobWithEmptyListsAlone(t *testing.T) {
+	s := newScene(t, 2, define("j", 1, func(j *job.Job) { j.Spec.Needs, j.Spec.Hosts = []string{}, map[string]string{} }))
+	for i, h := range s.hosts {
+		h.kill()
+		s.until(float64(2*i) + 2.5)
+		h.start()
+		s.until(float64(2*i) + 3)
+	}
+	if i := slices.IndexFunc(s.judge.notices, func(n shard.Notice) bool { return n.Text == "a new version is active" }); i >= 0 {
+		t.Errorf("it was taken for changed: %+v", s.judge.notices[i])
+	}
+}

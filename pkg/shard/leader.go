@@ -65,6 +65,7 @@ func (l *leader) look() {
 	// The list of jobs is not watched: new ones come through manifests, and each
 	// pass finds any other.
 	list := l.m.view.list(JobsPath, unwatched, l.surveying)
+	l.survey.own = l.m.presence.manifest
 	read, changed := l.survey.refresh(l.surveying)
 	if l.surveyed = read && (list.fresh || l.planned != nil); !l.surveyed {
 		l.stale = l.stale || changed

@@ -228,7 +228,8 @@ func (c *lifecycle) misquoted(offerings []Offering) *Offer {
 		return nil
 	}
 	spec := c.node.Spec
-	if spec.Shape = c.node.Shape(); reflect.DeepEqual(&spec, &offerings[at].Spec) {
+	// The version decides, since the registry keeps no empty list. Equal values spare working it out.
+	if spec.Shape = c.node.Shape(); reflect.DeepEqual(&spec, &offerings[at].Spec) || Version(&spec) == c.node.Version {
 		return nil
 	}
 	return offerings[at].Offer

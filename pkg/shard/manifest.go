@@ -108,6 +108,18 @@ func (m *Manifest) paginate(previous []manifestPage) {
 	}
 }
 
+// page gives the page with that name, or nil. The manifest may be nil.
+func (m *Manifest) page(hash string) *page {
+	if m != nil {
+		for _, p := range m.pages {
+			if p.hash == hash {
+				return new(p.offers)
+			}
+		}
+	}
+	return nil
+}
+
 func (p *page) same(other page) bool {
 	for name, offer := range *p {
 		if other[name] != offer {

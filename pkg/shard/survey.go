@@ -13,6 +13,8 @@ import (
 type survey struct {
 	view  *view
 	watch bool
+	// own is this agent's manifest, if it has one. Its pages need no decoding, nor a second copy.
+	own *Manifest
 
 	members  []*Member
 	versions map[string]int32 // of the members' nodes, by path
@@ -88,8 +90,13 @@ func (s *survey) refresh(t *task) (read, changed bool) {
 
 // page gives a page's offers, or nil unless they are what its name says.
 func (s *survey) page(hash string, e *entry) *page {
-	if s.pages[hash] == nil && e.exists && digest(e.data) != hash {
-		return nil
+	if s.pages[hash] == nil && e.exists {
+		if digest(e.data) != hash {
+			return nil
+		}
+		if own := s.own.page(hash); own != nil {
+			e.value = own
+		}
 	}
 	return content[page](e)
 }
