@@ -9,11 +9,12 @@ import (
 const (
 	// tidyAfter is how long after the cluster has its files, or a burst has ended, the agent economises.
 	tidyAfter = time.Second
-	// burst is how many endings at once leave garbage that is worth giving back.
-	burst = 100
 	// gcPercent trades a little CPU for a quarter less heap: an agent lives long, and mostly waits.
 	gcPercent = 50
 )
+
+// worthTidying weighs the garbage of so many endings at once against a collection, which costs by the shards held.
+func worthTidying(endings, shards int) bool { return endings >= max(200, shards/10) }
 
 // economise gives back the memory that reading the job files or a burst took, and keeps the heap small from then on.
 func economise() {

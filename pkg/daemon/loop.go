@@ -77,7 +77,7 @@ func (a *Agent) act(out *shard.Output) {
 	}
 	if out.Save != nil {
 		a.saver.save(a.batch(out.Save))
-		if len(out.Save.Entries) >= burst {
+		if worthTidying(len(out.Save.Entries), a.course.state.Shards) {
 			a.course.tidyAt = a.clock.Up + tidyAfter
 		}
 	}

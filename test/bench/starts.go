@@ -97,8 +97,14 @@ func (b *bench) burst(s burst) {
 		figure("ZooKeeper writes, a slot", r.traffic.writes, target(n, 100), "")
 		figure("ZooKeeper requests, a slot", r.traffic.requests, target(n, 200), "")
 	}
-	figure("PSS of an agent and its warden", most(agents, b.pss), target(s.jobs, 40), " MiB")
 	figure("threads of an agent and its warden", most(agents, b.threads), target(s.jobs, 30), "")
+	figure("PSS of an agent and its warden, between slots", most(agents, b.pss), target(s.jobs, 40), " MiB")
+	// Looking disturbs the starts, so it has a slot of its own.
+	peak := 0.0
+	for end := time.Now().Add(time.Duration(s.period) * time.Second / 2); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		peak = max(peak, most(agents, b.pss))
+	}
+	figure("  at its highest in a burst", peak, target(s.jobs, 40), " MiB")
 }
 
 func (b *bench) trigger() {
