@@ -3,7 +3,6 @@ package alert
 import (
 	"slices"
 
-	"ejd/pkg/job"
 	"ejd/pkg/shard"
 )
 
@@ -103,22 +102,8 @@ func unrunnable(overview *shard.Overview) map[string]bool {
 	for i := range overview.Jobs {
 		view := &overview.Jobs[i]
 		if node := view.Node; node != nil && !node.Retiring() && !node.Disabled(shard.GateKey) {
-			jobs[view.Name] = !runnable(view, node.Spec.Shape) && !runnable(view, node.Shape())
+			jobs[view.Name] = !view.Runnable()
 		}
 	}
 	return jobs
-}
-
-func runnable(view *shard.JobView, shape job.Shape) bool {
-	node := *view.Node
-	node.Spec.Shape = shape
-	for i := range view.Offerings {
-		offering := &view.Offerings[i]
-		for _, m := range offering.By {
-			if offering.Eligible(&node, m) {
-				return true
-			}
-		}
-	}
-	return false
 }

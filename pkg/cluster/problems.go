@@ -105,13 +105,13 @@ func offeredBy(view *shard.JobView) []string {
 
 // stranded says why no agent can run a job, or nothing if one can.
 func stranded(view *shard.JobView) string {
+	if view.Runnable() {
+		return ""
+	}
 	obstacles := map[string][]string{}
 	for _, offering := range view.Offerings {
 		for _, m := range offering.By {
-			why := obstacle(view.Node, offering.Offer, m)
-			if why == "" {
-				return ""
-			}
+			why := wordObstacle(view.Node.Obstacle(offering.Offer, m), view.Node)
 			obstacles[why] = append(obstacles[why], m.Name)
 		}
 	}
@@ -131,24 +131,23 @@ func stranded(view *shard.JobView) string {
 
 const offline = "offline"
 
-// obstacle puts into words why an agent that offers a job is not eligible for it.
-func obstacle(node *shard.Job, offer *shard.Offer, m *shard.Member) string {
-	switch {
-	case m.Live == nil:
+func wordObstacle(o shard.Obstacle, node *shard.Job) string {
+	switch o {
+	case shard.AgentOffline:
 		return offline
-	case offer.Doubtful:
+	case shard.OfferDoubtful:
 		return "its file is gone or cannot be read"
-	case offer.Spec.Shape != node.Shape() && offer.Spec.Shape != node.Spec.Shape:
+	case shard.OtherShape:
 		return "other shards or steps than the active version's"
-	case m.Node.Drained:
+	case shard.AgentDrained:
 		return "drained"
-	case m.Live.Leaving:
+	case shard.AgentLeaving:
 		return "shutting down"
-	case m.Live.Skewed:
+	case shard.AgentSkewed:
 		return "the clock is wrong"
-	case node.DisabledOn(m.Name):
+	case shard.DisabledThere:
 		return "the job is disabled there"
-	case !node.Allows(m.Name, m.Live.Labels):
+	case shard.OtherLabels:
 		return "labels do not match hosts: " + display.Labels(node.Spec.Hosts)
 	}
 	return ""

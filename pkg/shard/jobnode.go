@@ -152,16 +152,6 @@ func (j *Job) DisabledOn(agent string) bool {
 	return slices.ContainsFunc(j.Pauses, func(p Pause) bool { return p.Until == 0 && p.Agent == agent })
 }
 
-// Allows says whether the job may run on an agent with this name and these labels.
-func (j *Job) Allows(agent string, labels map[string]string) bool {
-	for label, value := range j.Spec.Hosts {
-		if have, ok := labels[label]; !ok || have != value {
-			return false
-		}
-	}
-	return !j.DisabledOn(agent)
-}
-
 func (p *Pause) covers(key Key) bool {
 	switch {
 	case p.Agent != "":

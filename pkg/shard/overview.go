@@ -15,11 +15,6 @@ type Member struct {
 	Live *Live // nil while it is offline
 }
 
-// Able says whether the agent may be given work.
-func (m *Member) Able() bool {
-	return m.Live != nil && !m.Live.Leaving && !m.Live.Skewed && !m.Node.Drained
-}
-
 // JobView is all that is known of a job but its records.
 type JobView struct {
 	Name      string
@@ -35,11 +30,6 @@ type JobView struct {
 type Offering struct {
 	*Offer
 	By []*Member
-}
-
-// Eligible says whether m, which makes the offer, can run the job in its present shape.
-func (o *Offering) Eligible(j *Job, m *Member) bool {
-	return !o.Doubtful && o.Spec.Shape == j.Spec.Shape && m.Able() && j.Allows(m.Name, m.Live.Labels)
 }
 
 // Holding is what an agent knows of a record that it owns or has a claim on.

@@ -40,21 +40,20 @@ func (p *plan) add(name string, node *Job) {
 // eligible lists the agents that offer a job in the given shape, and may run it.
 // The list may be shared.
 func (p *plan) eligible(name string, node *Job, shape job.Shape) (eligible []int) {
-	choosy := len(node.Spec.Hosts) > 0 || len(node.Pauses) > 0
 	for _, page := range p.survey.holders[name] {
-		if offer := page.offers[name]; offer.Doubtful || offer.Spec.Shape != shape {
+		if page.offers[name].obstacle(shape) != NoObstacle {
 			continue
 		}
 		able, listed := p.everyone[page]
 		if !listed {
 			for _, member := range page.by {
-				if member.Able() {
+				if member.able() {
 					able = append(able, p.numbers[member.Name])
 				}
 			}
 			p.everyone[page] = able
 		}
-		if choosy {
+		if node.choosy() {
 			able = slices.DeleteFunc(slices.Clone(able), func(number int) bool {
 				member := p.survey.members[number]
 				return !node.Allows(member.Name, member.Live.Labels)
@@ -103,7 +102,7 @@ func (p *plan) keepSealed(d *demand, node *Job) {
 	d.fixed = true
 	for index, owner := range d.owners {
 		switch {
-		case owner != nobody && p.survey.members[owner].Able():
+		case owner != nobody && p.survey.members[owner].able():
 		case len(heirs) > 0:
 			d.owners[index] = heirs[index%len(heirs)]
 		default:
