@@ -150,5 +150,5 @@ func TestMutualTLS(t *testing.T) {
 	open(t, o).Must(rt.Create("/", ""))
 
 	o.TLS = &tls.Config{RootCAs: server.Certificates.Roots}
-	wantOpenError(t, o, "certificate")
+	wantOpenError(t, o, "certificate", "zookeeper.tls.cert_file")
 }

@@ -115,10 +115,18 @@ func (d *dialer) dial(ctx context.Context, host, address string) (net.Conn, erro
 	if config.ServerName == "" {
 		config.ServerName = host
 	}
+	advice := "check zookeeper.tls, and that this is the server's secureClientPort"
+	if len(config.Certificates) == 0 {
+		// A current Java refuses a client that has none with a bare "handshake failure".
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			advice = "the server asks for a client certificate: set zookeeper.tls.cert_file and key_file"
+			return &tls.Certificate{}, nil
+		}
+	}
 	secure := tls.Client(conn, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
-		return nil, fmt.Errorf("TLS handshake: %w (check zookeeper.tls, and that this is the server's secureClientPort)", err)
+		return nil, fmt.Errorf("TLS handshake: %w (%s)", err, advice)
 	}
 	return abruptTLS{secure}, nil
 }
