@@ -2,6 +2,7 @@
 package child
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"runtime"
@@ -10,8 +11,8 @@ import (
 
 // Process is a started child.
 type Process struct {
-	process *os.Process
-	done    chan struct{}
+	cmd  *exec.Cmd
+	done chan struct{}
 }
 
 // Start starts cmd with its output appended to logFile. It gets a process group
@@ -23,7 +24,8 @@ func Start(cmd *exec.Cmd, logFile string) (*Process, error) {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Pdeathsig, cmd.SysProcAttr.Setpgid = syscall.SIGKILL, true
 	started, done := make(chan error), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -33,23 +35,29 @@ func Start(cmd *exec.Cmd, logFile string) (*Process, error) {
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			_ = cmd.Wait() // its log says why it ended
+			_ = cmd.Wait() // ExitCode says the same
 		}
 	}()
 	if err := <-started; err != nil {
 		return nil, err
 	}
-	return &Process{process: cmd.Process, done: done}, nil
+	return &Process{cmd: cmd, done: done}, nil
 }
 
 // PID is the process's id.
-func (p *Process) PID() int { return p.process.Pid }
+func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Done is closed once the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
+// ExitCode waits for the end. It is -1 after a signal.
+func (p *Process) ExitCode() int {
+	<-p.done
+	return p.cmd.ProcessState.ExitCode()
+}
+
 // Signal does nothing to a process that has ended.
-func (p *Process) Signal(signal syscall.Signal) { _ = p.process.Signal(signal) }
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
 // Kill sends SIGKILL and waits for the end.
 func (p *Process) Kill() {

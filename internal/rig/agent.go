@@ -11,10 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"ejd/internal/child"
 	"ejd/internal/zktest"
 )
 
@@ -37,10 +38,7 @@ type Agent struct {
 	Proxies []*zktest.Proxy
 
 	c       *Cluster
-	mu      sync.Mutex
-	process *os.Process
-	exited  chan struct{}
-	code    int
+	process atomic.Pointer[child.Process] // the latest; nil before the first start
 }
 
 // Add prepares an agent, with the cluster's job files, and does not start it.
@@ -50,10 +48,9 @@ func (c *Cluster) Add(o AgentOptions) *Agent {
 	o.Name, o.SecretFile = cmp.Or(o.Name, place), cmp.Or(o.SecretFile, c.Path("secret"))
 	dir := c.Path(place)
 	a := &Agent{
-		AgentOptions: o, c: c, Dir: dir, exited: make(chan struct{}),
+		AgentOptions: o, c: c, Dir: dir,
 		JobsDir: filepath.Join(dir, "jobs"), StateDir: filepath.Join(dir, "state"), ConfigFile: filepath.Join(dir, "ejd.yaml"),
 	}
-	close(a.exited)
 	c.mkdir(a.Dir)
 	c.mkdir(a.JobsDir)
 	config := fmt.Sprintf("name: %q\njobs_dir: %q\nstate_dir: %q\nsecret_file: %q\npeer: {listen: '127.0.0.1:0'}\n",
@@ -79,10 +76,12 @@ func (a *Agent) WriteJob(name, yaml string) {
 	Check(a.c.t, replace(a.JobFile(name), []byte(a.c.expand(yaml)), 0o644))
 }
 
+func (a *Agent) clockFile() string { return filepath.Join(a.Dir, "clock") }
+
 // SetClock makes the agent's wall clock differ from the machine's by offset.
 func (a *Agent) SetClock(offset time.Duration) {
 	a.c.t.Helper()
-	Check(a.c.t, replace(filepath.Join(a.Dir, "clock"), []byte(offset.String()), 0o644))
+	Check(a.c.t, replace(a.clockFile(), []byte(offset.String()), 0o644))
 }
 
 // Command prepares a run of ejd with this agent's configuration, as its user.
@@ -95,7 +94,7 @@ func (a *Agent) command(wrap, args []string) *exec.Cmd {
 	argv := slices.Concat(wrap, []string{a.c.Binary, "--config", a.ConfigFile}, args)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = a.Dir
-	cmd.Env = append([]string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8", "EJD_CLOCK_FILE=" + filepath.Join(a.Dir, "clock")}, a.Env...)
+	cmd.Env = append([]string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8", "EJD_CLOCK_FILE=" + a.clockFile()}, a.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Credential: a.c.credential()}
 	return cmd
 }
@@ -107,33 +106,23 @@ func (a *Agent) Start() {
 	if a.Running() {
 		t.Fatalf("%s is running already", a.Name)
 	}
-	log, err := os.OpenFile(filepath.Join(a.Dir, "log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	process, err := child.Start(a.Wrapped("agent"), a.logFile())
 	Check(t, err)
-	defer log.Close()
-	cmd := a.Wrapped("agent")
-	cmd.Stdout, cmd.Stderr = log, log
-	Check(t, cmd.Start())
-	exited := make(chan struct{})
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.process, a.exited = cmd.Process, exited
-	go func() {
-		defer close(exited)
-		_ = cmd.Wait() // the state below says the same
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.process, a.code = nil, cmd.ProcessState.ExitCode()
-	}()
+	a.process.Store(process)
 }
 
 // PID is the agent's process id, or 0 while it does not run.
 func (a *Agent) PID() int {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.process == nil {
+	process := a.process.Load()
+	if process == nil {
 		return 0
 	}
-	return a.process.Pid
+	select {
+	case <-process.Done():
+		return 0
+	default:
+		return process.PID()
+	}
 }
 
 // Running says whether the agent's process exists.
@@ -156,17 +145,17 @@ func (a *Agent) Signal(signal syscall.Signal) { Send(a.PID(), signal) }
 // WaitExit waits for the agent's process to end, and gives its exit code: -1 after a signal.
 func (a *Agent) WaitExit() int {
 	a.c.t.Helper()
-	a.mu.Lock()
-	exited := a.exited
-	a.mu.Unlock()
+	process := a.process.Load()
+	if process == nil {
+		a.c.t.Fatalf("%s was never started", a.Name)
+		return 0
+	}
 	select {
-	case <-exited:
+	case <-process.Done():
 	case <-time.After(Patience):
 		a.c.t.Fatalf("%s did not exit within %s", a.Name, Patience)
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.code
+	return process.ExitCode()
 }
 
 // Stop sends SIGTERM, and waits for the agent to drain and exit with 0.
@@ -198,17 +187,19 @@ func (a *Agent) Vanish() {
 		Within(Patience, func() bool { return State(pid) == "T" || !Alive(pid) })
 	}
 	halt(pid)
-	for _, child := range Children(pid) {
-		halt(child)
-		killBelow(child)
-		Send(child, syscall.SIGKILL)
+	for _, warden := range Children(pid) {
+		halt(warden)
+		killBelow(warden)
+		Send(warden, syscall.SIGKILL)
 	}
 	a.Kill()
 }
 
+func (a *Agent) logFile() string { return filepath.Join(a.Dir, "log") }
+
 // Log is all that the agent has printed, in all its lives.
 func (a *Agent) Log() string {
-	data, _ := os.ReadFile(filepath.Join(a.Dir, "log")) // there is none before the first start
+	data, _ := os.ReadFile(a.logFile()) // there is none before the first start
 	return string(data)
 }
 

@@ -79,7 +79,7 @@ func TestSlotsThatPassDuringAnOverrunFollowTheMisfireRule(t *testing.T) {
 	const every = "schedule: '@every 1s'\ncommand: [$PROBE, -until, go]\nmisfire: "
 	c, _ := onOneHost(t, rig.Options{}, map[string]string{"once": every + "once", "all": every + "all", "skip": every + "skip"})
 	last := c.WaitAttempts("once", 1)[0].Started
-	rig.Wait(t, "three slots to pass", func() bool { return c.Attempts().Of("once")[0].LastAct.Sub(last) > 4*time.Second })
+	rig.Wait(t, "four slots to pass", func() bool { return c.Attempts().Of("once")[0].LastAct.Sub(last) > 4*time.Second })
 	c.Write("go", "")
 	rules := promises.Jobs{}
 	for _, name := range []string{"once", "all", "skip"} {
