@@ -18,6 +18,7 @@ GOLANGCI_LINT ?= .cache/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-li
 NFPM ?= .cache/tools/nfpm-$(NFPM_VERSION)/nfpm
 
 GO_BUILD = go build -trimpath -buildvcs=false -ldflags '-s -w -X main.linkedVersion=$(VERSION)'
+WRITE_MANUAL = go run -trimpath -buildvcs=false -tags manual -ldflags '-X main.linkedVersion=$(VERSION)' ./cmd/ejd
 PACKAGES ?= ./...
 DIST ?= dist
 
@@ -53,24 +54,29 @@ bench: build ## Measure ejd beside the machine's floor (BENCH)
 
 manual: go ## Write manual pages and shell completions to .cache/share
 	rm -rf .cache/share
-	go run -trimpath -buildvcs=false -tags manual -ldflags '-X main.linkedVersion=$(VERSION)' ./cmd/ejd .cache/share
+	$(WRITE_MANUAL) .cache/share
 
-install: build manual ## Install ejd, its unit, manual and completions (PREFIX, DESTDIR)
-	scripts/install.sh bin/ejd "$(PREFIX)" "$(DESTDIR)"
+# It builds outside the checkout, where sudo would leave folders that only root can write.
+install: go ## Install ejd, its unit, manual and completions (PREFIX, DESTDIR)
+	set -e; built=$$(mktemp -d); trap 'rm -rf "$$built"' EXIT; \
+		$(GO_BUILD) -o "$$built/ejd" ./cmd/ejd; \
+		$(WRITE_MANUAL) "$$built/share"; \
+		scripts/install.sh "$$built/ejd" "$$built/share" "$(PREFIX)" "$(DESTDIR)"
 
 package: manual $(NFPM) ## Build a .deb, an .rpm and a tarball in dist (ARCHS, VERSION)
 	set -e; for arch in $(ARCHS); do \
 		GOOS=linux GOARCH=$$arch $(GO_BUILD) -o .cache/$$arch/ejd ./cmd/ejd; \
-		scripts/package.sh $(NFPM) .cache/$$arch/ejd $$arch '$(VERSION)' "$(DIST)"; \
+		scripts/package.sh $(NFPM) .cache/$$arch/ejd .cache/share $$arch '$(VERSION)' "$(DIST)"; \
 	done
 
-test-systemd: go ## Install, upgrade and remove the .deb under a real systemd, in a container
+test-systemd: go ## Install, upgrade and remove the .deb and the .rpm under a real systemd, in a container
 	@scripts/require.sh debootstrap systemd-nspawn
 	rm -rf .cache/test-systemd
 	set -e; for version in 0.0.1 0.0.2; do \
 		$(MAKE) package ARCHS=$$(go env GOHOSTARCH) VERSION=$$version DIST=.cache/test-systemd; \
 	done
-	packaging/test/boot.sh .cache/test-systemd
+	packaging/test/boot.sh .cache/test-systemd deb
+	packaging/test/boot.sh .cache/test-systemd rpm
 
 clean: ## Remove what was built, and the state of `make run`
 	rm -rf bin dist .cache

@@ -1,9 +1,10 @@
 #!/bin/sh
-# usage: install.sh BINARY PREFIX DESTDIR
-# Lays out ejd under DESTDIR/PREFIX, after `make manual`. It touches nothing in /etc.
+# usage: install.sh BINARY MANUAL PREFIX DESTDIR
+# Lays out ejd under DESTDIR/PREFIX, and touches nothing in /etc.
+# MANUAL is the folder of manual pages and completions.
 set -eu
 umask 022
-binary=$1 prefix=${2%/} root=$3$2
+binary=$1 manual=$2 prefix=${3%/} root=$4$3
 
 # install replaces the file rather than rewriting it, so a running agent is unharmed.
 install -D -m 755 "$binary" "$root/bin/ejd"
@@ -17,7 +18,7 @@ copy_tree() {
 		install -D -m 644 "$1/$file" "$2/$file"
 	done
 }
-copy_tree .cache/share "$root/share"
+copy_tree "$manual" "$root/share"
 copy_tree configs "$root/share/ejd"
 copy_tree docs "$root/share/doc/ejd/docs"
 install -m 644 README.md CHANGELOG.md "$root/share/doc/ejd"

@@ -1,19 +1,20 @@
 #!/bin/sh
-# usage: boot.sh DEB-DIR [STEP...]
+# usage: boot.sh PACKAGE-DIR deb|rpm [STEP...]
 # Boots a throwaway Debian with no network, and runs the steps of check.sh in it.
 set -eu
 [ "$(id -u)" -eq 0 ] || exec sudo "$0" "$@"
 umask 022
 PATH=$PATH:/usr/sbin:/sbin
-debs=$1
+packages=$1
 shift
 
 # Bootstrapping takes a minute or two, so the result is kept. Remove it to start afresh.
-base=/var/cache/ejd-test-systemd/bookworm
+programs=systemd,systemd-sysv,procps,jq,sudo,rpm
+base=/var/cache/ejd-test-systemd/bookworm,$programs
 if [ ! -d $base ]; then
 	rm -rf $base.partial
 	mkdir -p $base.partial
-	nice debootstrap --variant=minbase --include=systemd,systemd-sysv,procps,jq,sudo bookworm $base.partial
+	nice debootstrap --variant=minbase --include=$programs bookworm $base.partial
 	mv $base.partial $base
 fi
 
@@ -22,7 +23,7 @@ trap 'rm -rf --one-file-system "$root"' EXIT
 trap 'exit 1' HUP INT TERM
 cp -a $base/. "$root"
 mkdir "$root/test"
-cp "$debs"/*.deb "$(dirname "$0")/check.sh" "$root/test"
+cp "$packages"/*."$1" "$(dirname "$0")/check.sh" "$root/test"
 cat >"$root/etc/systemd/system/check.service" <<UNIT
 [Unit]
 Wants=multi-user.target

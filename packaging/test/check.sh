@@ -1,9 +1,11 @@
 #!/bin/sh
-# usage: check.sh [STEP...]
-# The life of the .deb under a real systemd. boot.sh runs this inside a container.
+# usage: check.sh deb|rpm [STEP...]
+# The life of a package under a real systemd. boot.sh runs this inside a container.
 set -eu
 [ -f /test/check.sh ] || { echo "This changes the whole system; run make test-systemd." >&2; exit 2; }
 home=/var/lib/ejd-home
+format=$1
+shift
 
 fail() {
 	echo "FAILED: $1"
@@ -43,8 +45,14 @@ has_job() { ejd status --json | jq -e --arg job "$1" 'any(.jobs[]; .name == $job
 has_problem() { ejd status --json | jq -e --arg text "$1" 'any(.problems[]; .message | test($text))'; }
 ended_ok() { ejd status --json | jq -e --arg job "$1" 'any(.jobs[]; .name == $job and .shards[0].last.result == "ok")'; }
 
+install_deb() { timeout 60 dpkg --install /test/ejd_"$1"_*.deb; }
+remove_deb() { timeout 60 dpkg --remove ejd; }
+# On Debian, rpm's database knows nothing of /bin/sh and useradd.
+install_rpm() { timeout 60 rpm --upgrade --nodeps /test/ejd-"$1"-*.rpm; }
+remove_rpm() { timeout 60 rpm --erase ejd; }
+
 step_install() {
-	check "the package installs" dpkg --install /test/ejd_0.0.1_*.deb
+	check "the package installs" "install_$format" 0.0.1
 	check "systemd accepts the unit" systemd-analyze verify --man=no --recursive-errors=no ejd.service
 	check "the service is enabled" systemctl is-enabled ejd.service
 	check "the user ejd has a home" as ejd -- touch $home/file
@@ -141,7 +149,7 @@ step_upgrade() {
 	echo '# edited' >>/etc/ejd/ejd.yaml
 	pid=$(agent_pid)
 
-	check "the upgrade does not wait for it" timeout 60 dpkg --install /test/ejd_0.0.2_*.deb
+	check "the upgrade does not wait for it" "install_$format" 0.0.2
 	await "the agent runs the new binary" agent_is 0.0.2
 	await "other jobs go on meanwhile" ticks_exceed $(($(ticks) + 2))
 	touch $home/finish
@@ -155,13 +163,19 @@ step_upgrade() {
 }
 
 step_remove() {
-	check "the package is removed" timeout 60 dpkg --remove ejd
+	check "the package is removed" "remove_$format"
 	check "no agent or warden is left" not pgrep -f '^[^ ]+ (agent|warden)'
 	check "no command is left" not pgrep --uid ejd
 	check "the binary is gone" test ! -e /usr/bin/ejd
-	check "the configuration and the state stay" ls /etc/ejd/ejd.yaml /var/lib/ejd
-	check "the package is purged" dpkg --purge ejd
-	check "they are gone" test ! -e /etc/ejd/ejd.yaml -a ! -e /var/lib/ejd
+	if [ "$format" = deb ]; then
+		check "the configuration and the state stay" ls /etc/ejd/ejd.yaml /var/lib/ejd
+		check "the package is purged" dpkg --purge ejd
+		check "they are gone" test ! -e /etc/ejd/ejd.yaml -a ! -e /var/lib/ejd
+	else
+		check "the edited configuration and the state stay" ls /etc/ejd/ejd.yaml.rpmsave /var/lib/ejd
+	fi
+	check "the job files and the secret stay" ls /etc/ejd/jobs.d/tick.yaml /etc/ejd/secret
+	check "the service is no longer enabled" test ! -L /etc/systemd/system/multi-user.target.wants/ejd.service
 }
 
 [ $# -gt 0 ] || set -- install run guard reload kill upgrade remove
