@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"sync"
@@ -97,7 +96,7 @@ func New(ctx context.Context, o Options) (a *Agent, err error) {
 		Argv: o.Warden, StateDir: a.config.StateDir, OutputDir: a.store.OutputDir(), OnOrphan: o.Cleanup, EchoOutput: a.config.Log.JobOutput,
 	}, func(events []exec.Event) { a.inbox.post(func() { a.heard(events) }) })
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start the warden: %w", err), a.Close())
+		return nil, errors.Join(err, a.Close())
 	}
 	a.warden, a.files = warden, newFiles(a)
 	// Whatever was keyed from a wrong secret is best made again from the start.

@@ -129,9 +129,11 @@ func newLoop() (*loop, error) {
 	l.epoll, errs[1] = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	l.timer, errs[2] = unix.TimerfdCreate(unix.CLOCK_BOOTTIME, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	l.mail.bell, errs[3] = unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC)
-	if err := errors.Join(errors.Join(errs[:]...), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
-		l.watch(socketFD), l.watch(l.timer), l.watch(l.mail.bell)); err != nil {
-		return nil, fmt.Errorf("set up the warden: %w", err)
+	if err := errors.Join(errors.Join(errs[:]...), l.watch(socketFD), l.watch(l.timer), l.watch(l.mail.bell)); err != nil {
+		return nil, fmt.Errorf("make the warden's timer and what it waits on: %w", err)
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("the warden cannot adopt orphans (PR_SET_CHILD_SUBREAPER): %w", err)
 	}
 	// Each doubling of the descriptor table stalls the threads that open files for milliseconds. Have it over with.
 	l.helpers.Go(func() {
