@@ -51,7 +51,6 @@ The exit status is 0 on success, 1 on failure and 2 on wrong usage.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate("ejd {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	config.AddFlags(root.PersistentFlags())
 	addCommands(root)

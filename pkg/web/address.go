@@ -14,6 +14,11 @@ func jobURL(job string) string { return "/jobs/" + url.PathEscape(job) }
 
 func runURL(job, run string) string { return address(jobURL(job), url.Values{"run": {run}}) }
 
+// agentID names an agent's row on the page of agents, and agentURL leads there.
+func agentID(agent string) string { return "agent-" + agent }
+
+func agentURL(agent string) string { return "/agents#" + url.PathEscape(agentID(agent)) }
+
 // orderURL is where the API takes an order for one of the "jobs" or the "agents".
 func orderURL(kind, name, order string) string {
 	return "/api/v1/" + kind + "/" + url.PathEscape(name) + "/" + order

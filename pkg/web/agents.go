@@ -25,10 +25,8 @@ func (s *site) agents(r *http.Request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	return page{template: "agents", Title: "Agents", Section: "agents", Body: struct {
-		Trouble trouble
-		Agents  []agentRow
-	}{troubleOf(status, func(p cluster.Problem) bool { return p.Job == "" }), agentRows(status)}}, nil
+	notOfJobs := troubleOf(status, func(p cluster.Problem) bool { return p.Job == "" })
+	return page{title: "Agents", section: agentsSection, content: agentsPage(notOfJobs, agentRows(status))}, nil
 }
 
 // agentRows puts first the agents that need a person.

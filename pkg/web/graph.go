@@ -104,9 +104,7 @@ func layers(names []string, needs map[string][]string) (columns [][]string) {
 func newNode(name string, j *cluster.JobStatus) node {
 	n := node{Name: name, Mark: "warning", Words: "no such job", Width: nodeWidth, Height: nodeHeight}
 	if j != nil {
-		if n.Mark, n.Words, n.Needs = jobMark(j), jobMark(j), j.Needs; n.Mark == markNone {
-			n.Words = "not run yet"
-		}
+		n.Mark, n.Words, n.Needs = jobMark(j), markWords(jobMark(j)), j.Needs
 	}
 	return n
 }

@@ -69,7 +69,7 @@ func (s *site) job(r *http.Request) (page, error) {
 	if runs := briefs(j, past.runs[j.Name], depth(j, gridColumns), status.Time); len(runs) > 0 {
 		p.Grid = newGrid(j, runs, at, p.Run)
 	}
-	return page{template: "job", Title: j.Name, Section: "jobs", Body: p}, nil
+	return page{title: j.Name, section: jobsSection, content: p.html()}, nil
 }
 
 // reason is why some shards are held back.

@@ -63,10 +63,8 @@ func (s *site) jobs(r *http.Request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	return page{template: "jobs", Title: "Jobs", Section: "jobs", Body: struct {
-		Trouble trouble
-		List    *jobList
-	}{trouble{Partial: status.Partial}, s.listJobs(r, status, jobsPerPage)}}, nil
+	content := jobsPage(trouble{Partial: status.Partial}, s.listJobs(r, status, jobsPerPage))
+	return page{title: "Jobs", section: jobsSection, content: content}, nil
 }
 
 // listJobs reads history only for the jobs on the page.

@@ -14,8 +14,6 @@ const (
 	overviewJobs     = 12
 	overviewAgents   = 8
 	overviewFailures = 5
-	openProblems     = 5
-	foldedProblems   = 200
 )
 
 type overview struct {
@@ -28,39 +26,6 @@ type overview struct {
 	Shards, Failing       int
 	Commands, RunningJobs int
 	Failures              []failure
-}
-
-// trouble is the problems and then the notes, with all but the first few folded away.
-type trouble struct {
-	Partial         bool
-	Problems, Notes int
-	Open, Folded    []notice
-	Unlisted        int
-}
-
-type notice struct {
-	cluster.Problem
-	Note bool
-}
-
-func troubleOf(status *cluster.Status, concerns func(cluster.Problem) bool) trouble {
-	t := trouble{Partial: status.Partial}
-	var all []notice
-	for i, p := range slices.Concat(status.Problems, status.Notes) {
-		if !concerns(p) {
-			continue
-		}
-		note := i >= len(status.Problems)
-		if all = append(all, notice{p, note}); note {
-			t.Notes++
-		} else {
-			t.Problems++
-		}
-	}
-	listed := all[:min(len(all), openProblems+foldedProblems)]
-	open := min(len(listed), openProblems)
-	t.Open, t.Folded, t.Unlisted = listed[:open], listed[open:], len(all)-len(listed)
-	return t
 }
 
 func (s *site) overview(r *http.Request) (page, error) {
@@ -97,7 +62,7 @@ func (s *site) overview(r *http.Request) (page, error) {
 	if o.Trouble.Problems > 0 {
 		title = count(o.Trouble.Problems, "problem")
 	}
-	return page{template: "overview", Title: title, Section: "overview", Body: o}, nil
+	return page{title: title, section: overviewSection, content: o.html()}, nil
 }
 
 type failure struct {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -191,6 +192,55 @@ func TestHostileTextStaysTextOnAnyScreen(t *testing.T) {
 	b.press("#theme")
 	b.open("/")
 	b.expect(isDark, "false")
+}
+
+// An agent's name may hold anything but a space or a slash, and goes into paths, queries and a fragment.
+func TestAnAwkwardNameSurvivesEveryAddress(t *testing.T) {
+	t.Parallel()
+	const name = `javascript:"'><img>&amp;q=%41+?#\é`
+	c := rig.New(t, rig.Options{Config: withDashboard})
+	c.WriteJob("each", "{shards: every_host, command: 'echo \"I am $EJD_AGENT\"; $PROBE -until more; exit 1'}")
+	c.WriteJob("<img>", "{nonsense: 1}") // so that the agent has a complaint
+	a := c.Add(rig.AgentOptions{Name: name})
+	a.Start()
+	a.WaitOwners("each", 1)
+	b := signIn(t, a)
+	follow := func(link, parameter, want string) {
+		t.Helper()
+		b.press(link)
+		b.await(fmt.Sprintf("new URLSearchParams(location.search).get(%q)", parameter), want)
+		b.await("document.readyState", "complete")
+		b.expect(count("main img"), "0")
+	}
+
+	b.open("/jobs/each")
+	b.order("#trigger", "triggered 1 host of each")
+	b.see("#output", "I am "+name)
+	c.Write("more", "")
+	b.see("#attempt .ending", "failed")
+	follow(".grid a.cell", "part", "host:"+name)
+	follow("#timeline a", "attempt", "1")
+	b.see("#attempt h3", "Output of "+name)
+	follow("#raw", "agent", name)
+	b.see("body", "I am "+name)
+
+	b.open("/")
+	follow("#failures a", "part", "host:"+name)
+	b.open("/")
+	b.press("#problems a[href^='/agents']")
+	b.await(texts("tr:target .name a"), name)
+	b.order("tr:target button", name)
+	b.see("tr:target", "drained")
+	b.press("tr:target button")
+	a.WaitOwners("each", 1)
+
+	follow("tr:target .name a", "agent", name)
+	b.see(".jobs", "each")
+	b.open("/jobs?" + url.Values{"q": {name}, "agent": {name}}.Encode())
+	follow(".tabs a:nth-child(2)", "show", "failing")
+	b.await("[...new FormData("+element(".search")+").values()]", name+",failing,"+name)
+	follow("[data-key=agent]", "agent", "null")
+	b.expect("new URLSearchParams(location.search).get('q')", name)
 }
 
 func TestPagesNeedTheTokenAndRefuseOtherSites(t *testing.T) {

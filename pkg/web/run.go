@@ -17,9 +17,10 @@ import (
 type runView struct {
 	*cluster.Run
 	Mark, Counts string
-	Timeline     *timeline
-	Attempt      *attemptView
-	selected     selection
+	// Timeline and Attempt are nil until something of the run has started or been missed.
+	Timeline *timeline
+	Attempt  *attemptView
+	selected selection
 }
 
 type attemptView struct {
