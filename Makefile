@@ -42,7 +42,8 @@ linter: $(GOLANGCI_LINT)
 
 demo: build ## Run ZooKeeper and three agents on loopback
 	@scripts/require.sh zookeeper
-	go run ./internal/demo
+	go build -buildvcs=false -o .cache/demo ./internal/demo
+	@exec .cache/demo
 
 chaos: build ## Check the promises under random faults (DURATION, FAULTS, SEED)
 	@scripts/require.sh zookeeper
