@@ -88,7 +88,7 @@ func obey(ctx context.Context, signals <-chan os.Signal, agent *daemon.Agent, lo
 		}
 		switch {
 		case received == syscall.SIGHUP:
-			log.Info("reloading")
+			log.Info("reading the configuration and the job files again")
 			reconfigure()
 			agent.Reread()
 		case received == syscall.SIGUSR2:

@@ -102,10 +102,19 @@ func (l *logs) print(job string) error {
 		return fmt.Errorf("run %s of %s has not started yet; -f waits for it", run.ID, job)
 	case len(l.streams) == 0:
 		return fmt.Errorf("run %s of %s has nothing for %s; `ejd history %[2]s` lists the runs, and --run picks one", run.ID, job, l.filters())
-	case l.failed:
+	case l.failed, l.incomplete(run):
 		return exitCode(exitFailure)
 	}
 	return nil
+}
+
+// incomplete says that absent agents have some of the output that was asked for.
+func (l *logs) incomplete(run *cluster.Run) bool {
+	chosen := l.chosen(run)
+	untold := l.filters() == "" && run.Done && run.Succeeded+run.Failed < run.Total
+	return slices.ContainsFunc(run.Absent, func(a cluster.Absence) bool {
+		return untold || slices.ContainsFunc(chosen, func(e history.Entry) bool { return e.Agent == a.Agent && e.Result == string(shard.Lost) })
+	})
 }
 
 // filters gives the flags that choose among a run's attempts, as they were typed.

@@ -109,8 +109,9 @@ func (r *renewal) successor() (string, error) {
 	}
 	ctx, cancel := context.WithTimeout(r.cmd.Context(), 5*time.Second)
 	defer cancel()
-	if output, err := exec.CommandContext(ctx, path, append(slices.Clone(os.Args[1:]), "--check")...).CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(ctx, path, append(slices.Clone(os.Args[1:]), "--check")...).CombinedOutput()
+	if _, ran := errors.AsType[*exec.ExitError](err); ran {
 		return "", fmt.Errorf("%s: %w: %s", path, err, output)
 	}
-	return path, nil
+	return path, err
 }

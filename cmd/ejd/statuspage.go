@@ -191,6 +191,8 @@ func (p statusPage) lastOfJob(j *cluster.JobStatus) display.Cell {
 	case j.Last.Step != "":
 		cell.Text = string(j.Last.Step) + " " + cell.Text
 	case j.Last.Result == shard.Missed && j.Failed == j.Total: // "2/2 missed" would read as a count of slots
+	case j.Failed > 1 && j.Last.Result != shard.Failed && j.Last.Result != shard.Missed: // the others may have ended otherwise
+		cell.Text = fmt.Sprintf("%d/%d failed (%s) %s", j.Failed, j.Total, j.Last.Result, display.Relative(j.Last.EndedAt, p.Time))
 	case j.Total > 1 && j.Failed > 0:
 		cell.Text = fmt.Sprintf("%d/%d %s", j.Failed, j.Total, cell.Text)
 	}

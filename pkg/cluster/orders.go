@@ -79,7 +79,7 @@ func (c *Cluster) Stop(ctx context.Context, name string, scope Scope) (*Receipt,
 	}
 	var records map[shard.Key]*shard.Record
 	var covered []shard.Key
-	stopped := 0
+	stopped, pending := 0, false
 	t, err := c.edit(ctx, name, func(t *target) (err error) {
 		if scope.Shard != nil && !t.node.Has(shard.IndexKey(*scope.Shard)) {
 			if err := t.checkShard(scope.Shard); err != nil {
@@ -94,6 +94,8 @@ func (c *Cluster) Stop(ctx context.Context, name string, scope Scope) (*Receipt,
 		return nil, err
 	}
 	for key, r := range records {
+		// An open run may have shards still to start, and a command taken for lost may only be paused.
+		pending = pending || (r != nil && (r.Opening() != nil || r.Presumed))
 		if scope.Shard == nil || key.Index() == *scope.Shard {
 			covered = append(covered, key)
 			if r != nil && (r.Claim != nil || r.Next != nil) {
@@ -103,6 +105,9 @@ func (c *Cluster) Stop(ctx context.Context, name string, scope Scope) (*Receipt,
 	}
 	if err := c.awaitStop(ctx, t, covered); err != nil {
 		return nil, err
+	}
+	if stopped == 0 && pending {
+		return &Receipt{Message: "nothing of " + scope.of(name) + " is running now, and what was waiting or paused will not go on"}, nil
 	}
 	if stopped == 0 {
 		return &Receipt{Message: "nothing of " + scope.of(name) + " is running"}, nil

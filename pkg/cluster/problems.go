@@ -84,7 +84,8 @@ func (p *picture) checkJob(view *shard.JobView) {
 		return
 	}
 	if why := stranded(view); why != "" {
-		p.raise(!node.Disabled(shard.GateKey), Problem{Kind: KindStranded, Job: name}, "%s cannot run: %s", name, why)
+		// With no offer left, the leader is about to retire it.
+		p.raise(!node.Disabled(shard.GateKey) && len(view.Offerings) > 0, Problem{Kind: KindStranded, Job: name}, "%s cannot run: %s", name, why)
 	}
 	p.checkVersions(view)
 }
@@ -116,7 +117,7 @@ func stranded(view *shard.JobView) string {
 		}
 	}
 	if len(obstacles) == 0 {
-		return "no agent's files define it; `ejd remove " + view.Name + "` forgets it"
+		return "no agent's files define it; if it does not go by itself, `ejd remove " + view.Name + "` forgets it"
 	}
 	if names := obstacles[offline]; len(obstacles) == 1 && names != nil {
 		return fmt.Sprintf("only offline agents offer it (%s); start one, or run `ejd remove %s`", display.List(names), view.Name)
@@ -136,7 +137,7 @@ func wordObstacle(o shard.Obstacle, node *shard.Job) string {
 	case shard.AgentOffline:
 		return offline
 	case shard.OfferDoubtful:
-		return "its file is gone or cannot be read"
+		return "its file is gone, and it stays until no other file there has an error, or until `ejd remove`"
 	case shard.OtherShape:
 		return "other shards or steps than the active version's"
 	case shard.AgentDrained:

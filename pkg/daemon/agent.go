@@ -16,6 +16,7 @@ import (
 	"ejd/pkg/config"
 	"ejd/pkg/exec"
 	"ejd/pkg/history"
+	"ejd/pkg/job"
 	"ejd/pkg/launch"
 	"ejd/pkg/shard"
 )
@@ -54,8 +55,9 @@ type Agent struct {
 	clock         shard.Clock
 	link          *link
 	trees         map[shard.Process]*tree
-	building      int            // groups of starts whose commands are being built
-	built         []exec.Command // and not yet sent to the warden
+	building      int              // groups of starts whose commands are being built
+	hung          map[*job.Job]int // groups that were given up, and are still at it
+	built         []exec.Command   // and not yet sent to the warden
 	unsavedOutput int
 	course        course
 
@@ -111,7 +113,8 @@ func open(o Options, folder *folder, life string) (*Agent, error) {
 		o.Now = time.Now
 	}
 	c := o.Config
-	a := &Agent{options: o, config: c, log: o.Logger, folder: folder, life: life, trees: map[shard.Process]*tree{}, inbox: newInbox()}
+	a := &Agent{options: o, config: c, log: o.Logger, folder: folder, life: life, inbox: newInbox()}
+	a.trees, a.hung = map[shard.Process]*tree{}, map[*job.Job]int{}
 	var err error
 	a.store, err = history.Open(history.Options{
 		Dir: c.StateDir, Keep: c.History.Keep, MaxSize: c.History.MaxSize, Postgres: c.History.Postgres, Agent: c.Name, Logger: o.Logger, Now: o.Now,

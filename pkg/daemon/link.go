@@ -112,7 +112,7 @@ func (a *Agent) drop(l *link, why string) {
 	a.link = nil
 	a.setTrouble("lost its session with the registry: " + why)
 	a.current.Store(nil)
-	a.log.Warn("lost the session; commands are paused until there is another", "why", why)
+	a.log.Warn("lost the session; opening another", "why", why)
 	l.end()
 }
 
@@ -153,7 +153,10 @@ func (l *link) fail(err error) {
 			l.post(func() { l.a.drop(l, "the namespace has another secret") })
 		}
 	}
-	l.failure.Store(new("the registry refuses this agent's requests, so shards may not start: " + err.Error()))
+	failure := "the registry refuses this agent's requests, so shards may not start: " + err.Error()
+	if l.failure.Swap(&failure) == nil {
+		l.a.log.Error(failure)
+	}
 	sleep(l.ctx, maxRetryPause/2)
 }
 

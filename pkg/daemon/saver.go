@@ -2,13 +2,10 @@ package daemon
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"ejd/pkg/exec"
 	"ejd/pkg/history"
 	"ejd/pkg/shard"
 )
@@ -42,7 +39,7 @@ func (s *saver) run(ctx context.Context) {
 			unsaved, retry = history.Batch{}, nil
 		} else {
 			if retry == nil {
-				s.a.log.Error("cannot write the history; jobs go on", "error", err)
+				s.a.log.Error("cannot write the history; keeping its latest entries in memory, and trying again", "error", err)
 			}
 			unsaved.Entries, retry = unsaved.Entries[max(0, len(unsaved.Entries)-maxUnsaved):], time.After(time.Second)
 		}
@@ -73,34 +70,6 @@ func (s *saver) report(saved []history.Saved) {
 	}
 }
 
-func logEntry(log *slog.Logger, e *history.Entry) {
-	attrs := append(make([]slog.Attr, 0, 9), slog.String("job", e.Job))
-	if e.Step != "" {
-		attrs = append(attrs, slog.String("step", e.Step))
-	} else if e.Shard >= 0 {
-		attrs = append(attrs, slog.Int("shard", e.Shard))
-	}
-	attrs = append(attrs, slog.String("run", e.RunID), slog.String("result", e.Result))
-	if e.Count > 0 {
-		attrs = append(attrs, slog.Int64("slots", e.Count))
-	} else {
-		attrs = append(attrs, slog.Int("attempt", e.Attempt))
-	}
-	if e.StartedAt != nil {
-		attrs = append(attrs, slog.Duration("took", e.EndedAt.Sub(*e.StartedAt).Round(time.Millisecond)))
-	}
-	level := slog.LevelInfo
-	if e.Result != string(shard.OK) {
-		if level = slog.LevelWarn; e.ExitCode != nil {
-			attrs = append(attrs, slog.Int("exit_code", *e.ExitCode))
-		}
-	}
-	if e.Reason != "" {
-		attrs = append(attrs, slog.String("reason", e.Reason))
-	}
-	log.LogAttrs(context.Background(), level, "ended", attrs...)
-}
-
 // batch adds to the machine's outcomes what the warden knows of them.
 func (a *Agent) batch(save *shard.Save) history.Batch {
 	a.unsavedOutput = 0
@@ -114,11 +83,7 @@ func (a *Agent) batch(save *shard.Save) history.Batch {
 		}
 		delete(a.trees, e.Process)
 		saved.Output, saved.OutputFile, saved.OutputSize = t.ending.Output, t.ending.OutputFile, t.ending.OutputSize
-		if rest, stopped := strings.CutPrefix(t.ending.Reason, exec.StopReason); stopped && saved.Reason != "" {
-			saved.Reason += rest
-		} else {
-			saved.Reason = strings.Trim(saved.Reason+"; "+t.ending.Reason, "; ")
-		}
+		saved.Reason = t.ending.ReasonGiven(saved.Reason)
 		zone := saved.ScheduledAt.Location()
 		if saved.EndedAt = t.ending.Ended.In(zone); saved.StartedAt != nil {
 			saved.StartedAt = new(t.ending.Started.In(zone))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"ejd/pkg/exec"
+	"ejd/pkg/job"
 	"ejd/pkg/launch"
 	"ejd/pkg/shard"
 )
@@ -30,15 +31,25 @@ func (a *Agent) start(starts []shard.Start) {
 
 func (a *Agent) build(starts []shard.Start) {
 	for _, s := range starts {
-		a.trees[s.Process] = &tree{job: s.Job.Name, key: s.Key, building: true}
+		a.trees[s.Process] = &tree{job: s.Job.Name, key: s.Key, claim: s.Claim, building: true}
+	}
+	def := starts[0].Job
+	giveUp := func() {
+		for _, s := range starts {
+			a.cancel(s.Process, exec.Unprepared("its env_file, user, folder or program could not be read within "+buildTime.String()))
+		}
+	}
+	// Each look at a hung mount keeps a thread, so the next waits until the last is over.
+	if a.hung[def] > 0 {
+		giveUp()
+		return
 	}
 	a.building++
 	overdue := time.AfterFunc(buildTime, func() {
 		a.inbox.post(func() {
 			a.building--
-			for _, s := range starts {
-				a.cancel(s.Process, exec.Unprepared("its env_file, user or folder could not be read within "+buildTime.String()))
-			}
+			a.noteHung(def, 1)
+			giveUp()
 		})
 	})
 	clock := a.clock
@@ -48,7 +59,9 @@ func (a *Agent) build(starts []shard.Start) {
 		for i := range starts {
 			commands[i], errs[i] = a.command(&starts[i], clock)
 		}
+		commands[0].Touch()
 		if !overdue.Stop() {
+			a.inbox.post(func() { a.noteHung(def, -1) })
 			return
 		}
 		a.inbox.post(func() {
@@ -62,6 +75,12 @@ func (a *Agent) build(starts []shard.Start) {
 			}
 		})
 	}()
+}
+
+func (a *Agent) noteHung(def *job.Job, change int) {
+	if a.hung[def] += change; a.hung[def] == 0 {
+		delete(a.hung, def)
+	}
 }
 
 // cancel ends a tree that the warden has not been told of.

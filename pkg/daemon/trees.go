@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"slices"
 	"time"
 
@@ -17,6 +16,7 @@ const maxUnsavedOutput = 4 << 20
 type tree struct {
 	job      string
 	key      shard.Key
+	claim    *shard.Claim
 	building bool
 	ending   *exec.Ending
 }
@@ -65,17 +65,9 @@ func (a *Agent) heard(events []exec.Event) {
 			a.ended(process, event.Ending)
 		case exec.Output:
 			a.echo(a.trees[process], event.Data)
+		case exec.Trouble:
+			a.log.Error(event.Detail)
 		}
-	}
-}
-
-func (a *Agent) echo(t *tree, data []byte) {
-	if t == nil {
-		return
-	}
-	a.flushLog() // its start comes first
-	for line := range bytes.Lines(data) {
-		a.log.Info("output", "job", t.job, "shard", string(t.key), "line", string(bytes.TrimRight(line, "\r\n")))
 	}
 }
 

@@ -1,11 +1,13 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"ejd/pkg/display"
 	"ejd/pkg/job"
@@ -40,6 +42,10 @@ func (e *examination) checkJobs() {
 		if _, known := prepared[p]; !known {
 			prepared[p] = e.prepare(builder, def)
 		}
+		if errors.Is(prepared[p], errHung) {
+			faults = append(faults, fmt.Sprintf("%s cannot start: %v; the jobs after it were not checked", name, errHung))
+			break
+		}
 		if err := prepared[p]; err != nil {
 			faults = append(faults, fmt.Sprintf("%s cannot start: %v", name, err))
 		}
@@ -61,14 +67,25 @@ func (e *examination) checkJobs() {
 // premises is all of a job that prepare's answer depends on. Thousands of jobs may share them.
 type premises struct{ user, dir, envFile, folder string }
 
-// prepare does all that comes before a start: it finds the user, the env_file and the folder.
+var errHung = fmt.Errorf("its env_file, user or folder could not be read within %s, as on a hung mount", patience)
+
+// prepare does all that comes before a start. Nothing waits for a look that a hung mount keeps.
 func (e *examination) prepare(builder *launch.Builder, def *job.Job) error {
-	command, err := builder.Command(launch.Attempt{Job: def, Total: def.Spec.Shape.Shards, Slot: e.Now(), Number: 1})
-	if err != nil || def.Dir == "" {
+	done := make(chan error, 1)
+	attempt := launch.Attempt{Job: def, Total: def.Spec.Shape.Shards, Slot: e.Now(), Number: 1}
+	go func() {
+		command, err := builder.Command(attempt)
+		if err == nil && def.Dir != "" {
+			if _, missing := os.Stat(command.Dir); os.IsNotExist(missing) {
+				err = fmt.Errorf("its dir %s does not exist; make it, or correct the job's file", command.Dir)
+			}
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
 		return err
+	case <-time.After(patience):
+		return errHung
 	}
-	if _, err := os.Stat(command.Dir); os.IsNotExist(err) {
-		return fmt.Errorf("its dir %s does not exist; make it, or correct the job's file", command.Dir)
-	}
-	return nil
 }

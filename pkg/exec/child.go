@@ -23,6 +23,7 @@ type child struct {
 	in      receiver[reply]
 	welcome welcome
 	adopted bool
+	retired bool // it was adopted, and has been told to quit
 }
 
 // startChild sweeps the state folder and starts a warden. The warden inherits
@@ -126,11 +127,12 @@ func (c *child) kill() { _ = c.process.Kill() }
 // thaw undoes a stranger's SIGSTOP.
 func (c *child) thaw() { _ = c.process.Signal(unix.SIGCONT) }
 
-// bury sees the process dead and frees what it held.
-func (c *child) bury() {
+// bury sees the process dead, frees what it held, and says how it ended.
+func (c *child) bury() string {
 	c.kill()
-	_, _ = c.process.Wait()
+	state, _ := c.process.Wait()
 	_ = unix.Shutdown(c.out.fd, unix.SHUT_RDWR)
 	c.out.flusher.Wait()
 	unix.Close(c.out.fd)
+	return state.String()
 }

@@ -110,6 +110,8 @@ const (
 	Ended
 	// Output: the command wrote Data. Only with Options.EchoOutput.
 	Output
+	// Trouble: Detail says what is wrong with the warden itself. It has no ID.
+	Trouble
 )
 
 // Event is news of one command.
@@ -117,6 +119,7 @@ type Event struct {
 	Kind   EventKind
 	ID     ID
 	Detail string
+	At     Instant // with Started
 	Ending *Ending // with Ended
 	Data   []byte  // with Output
 }

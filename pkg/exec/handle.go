@@ -47,8 +47,8 @@ type Warden struct {
 }
 
 type given struct {
-	notBefore Instant
-	ended     bool
+	notBefore, started Instant
+	ended              bool
 }
 
 // Open adopts the warden that this process had before it executed itself anew,

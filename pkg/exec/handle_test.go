@@ -21,6 +21,9 @@ func TestWardenIsKilled(t *testing.T) {
 		pids, e := awaitPIDs(t, r.dir, slipperyCount), r.estate()
 		must(t, unix.Kill(e.PID, unix.SIGKILL))
 		wantEnding(t, r.ending(1), Killed, 137, "the warden died")
+		if told := r.seen(Trouble, 0); len(told) != 1 || !strings.Contains(told[0].Detail, "the warden died (signal: killed)") || r.ending(1).Started.IsZero() {
+			t.Errorf("told of %+v, and of the ending %+v", told, r.ending(1))
+		}
 		wantDead(t, pids)
 		wantRemoved(t, e)
 		wantEnding(t, r.ending(2), NeverStarted, 0, "the warden died")

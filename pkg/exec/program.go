@@ -31,6 +31,10 @@ func (p *programs) find(c *Command) (path string, failure *Ending) {
 	return p.path, failure
 }
 
+// Touch looks at the command's folder and program as the warden will. On a hung mount it
+// blocks the caller, where it would have kept one of the few spawners from all other jobs.
+func (c *Command) Touch() { _, _ = findProgram(c) }
+
 func searchPath(c *Command) string {
 	search := "/usr/local/bin:/usr/bin:/bin"
 	for _, entry := range c.Env {

@@ -19,8 +19,21 @@ const (
 	exitKilled    = exitSignal + int(unix.SIGKILL)
 )
 
-// StopReason begins the Reason of a command that Stop ended. The caller knows why it did.
-const StopReason = "told to stop"
+// These begin the Reason of a command that Stop or Kill ended.
+const (
+	stopReason = "told to stop"
+	killReason = "killed by the agent"
+)
+
+// ReasonGiven is the Reason, with why in front. If Stop or Kill ended the command, why takes the place of that bare fact.
+func (e *Ending) ReasonGiven(why string) string {
+	for _, bare := range []string{stopReason, killReason} {
+		if rest, ok := strings.CutPrefix(e.Reason, bare); ok && why != "" {
+			return why + rest
+		}
+	}
+	return strings.Trim(why+"; "+e.Reason, "; ")
+}
 
 const leaseLapsed = "the agent's lease had lapsed"
 
@@ -60,6 +73,8 @@ func execFailure(c *Command, err error) *Ending {
 		hint = "; the job's user must be able to execute it and to enter the job's folder"
 	case errors.Is(err, unix.EINVAL):
 		hint = "; an argument or a variable may hold a NUL byte"
+	case errors.Is(err, unix.E2BIG):
+		hint = "; its arguments and variables together are more than Linux passes on"
 	case errors.Is(err, unix.EAGAIN):
 		hint = "; a limit on processes (TasksMax, ulimit -u) was reached"
 	}

@@ -116,9 +116,9 @@ func (l *loop) obey(q *request) {
 func (l *loop) apply(op op, r *run, now Instant) {
 	switch op {
 	case opStop:
-		l.end(r, Stopped, StopReason, now)
+		l.end(r, Stopped, stopReason, now)
 	case opKill:
-		l.end(r, Killed, "killed by the agent", now)
+		l.end(r, Killed, killReason, now)
 	case opResume:
 		l.resume(r, now)
 	case opForget:

@@ -140,7 +140,7 @@ func (l *loop) spawned(r *run, result launched) {
 		return
 	}
 	r.phase = running
-	l.emit(Event{Kind: Started, ID: r.ID})
+	l.emit(Event{Kind: Started, ID: r.ID, At: r.forkedAt()})
 	if r.Timeout > 0 {
 		r.timeoutAt = r.forkedAt().Add(r.Timeout)
 	}

@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 )
 
@@ -14,14 +13,16 @@ func (w *Warden) supervise(ctx context.Context, c *child) {
 		w.listen(c)
 		gone := Now()
 		w.mu.Lock()
-		lost, lease := w.given, w.lease
+		lost, lease, expected := w.given, w.lease, w.closing || c.retired
 		w.child, w.holding, w.given = nil, true, map[ID]given{}
 		for _, answer := range w.reads {
 			offer(answer, &chunk{Unknown: true})
 		}
 		w.mu.Unlock()
 
-		c.bury()
+		if how := c.bury(); !expected {
+			w.notify([]Event{{Kind: Trouble, Detail: fmt.Sprintf("the warden died (%s); killing its commands, and starting another", how)}})
+		}
 		if c.welcome.Estate.clear(ctx) != nil {
 			return
 		}
@@ -39,8 +40,8 @@ func (w *Warden) listen(c *child) {
 		}
 		w.mu.Lock()
 		for _, event := range message.Events {
-			if event.Kind == Ended {
-				w.given[event.ID] = given{ended: true}
+			if event.Kind == Started || event.Kind == Ended {
+				w.given[event.ID] = given{started: event.At, ended: event.Kind == Ended}
 			}
 		}
 		if message.Chunk != nil {
@@ -77,7 +78,9 @@ func (w *Warden) reportLost(lost map[ID]given, gone Instant) {
 			continue
 		}
 		ending := &Ending{How: Killed, ExitCode: exitKilled, Reason: "killed because the warden died", Ended: time.Now()}
-		if g.notBefore > gone.Add(time.Millisecond) {
+		if g.started != 0 {
+			ending.Started = ending.Ended.Add(time.Duration(g.started - Now()))
+		} else if g.notBefore > gone.Add(time.Millisecond) {
 			ending = neverStarted("the warden died")
 		}
 		events = append(events, Event{Kind: Ended, ID: id, Ending: ending})
@@ -105,7 +108,7 @@ func (w *Warden) replace(ctx context.Context, lease Instant) *child {
 			w.release(&request{Op: opLease, Until: lease})
 			return c
 		}
-		fmt.Fprintln(os.Stderr, "ejd: no command can start:", err)
+		w.notify([]Event{{Kind: Trouble, Detail: "no command can start: " + err.Error()}})
 		lease = w.refuseBacklog(err.Error())
 		select {
 		case <-time.After(delay):
@@ -136,6 +139,6 @@ func (w *Warden) refuseBacklog(why string) Instant {
 func (w *Warden) retireIfIdle() {
 	if w.child.adopted && len(w.given) == 0 {
 		w.send(&request{Op: opQuit})
-		w.holding = true
+		w.holding, w.child.retired = true, true
 	}
 }

@@ -29,6 +29,11 @@ func checkCombinations(j *Job, given map[string]value) {
 	refuse(request && j.JSONArgument, "json_argument", "cannot work with http, whose context goes in headers; remove it")
 	refuse(len(spec.Needs) > 0 && spec.Schedule != "", "needs", "is in place of schedule: the job runs for the slots of those it needs; remove one of them")
 	refuse(spec.Failover && spec.Continue, "failover", "cannot work with on_disconnect: continue, under which no other host may take the shard; remove one of them")
+	if j.JSONArgument && j.Command != nil && len(j.Command.Argv) == 0 {
+		if _, err := j.Command.Forwarding(); err != nil {
+			refuse(true, "json_argument", err.Error())
+		}
+	}
 	if !spec.Shape.EveryHost {
 		return
 	}

@@ -18,8 +18,8 @@ import (
 
 const (
 	maxName = 200 // bytes in a name or a label, which all go to the registry
-	// maxArgument is a little under the 128 KiB that Linux allows one argument or variable.
-	maxArgument = 127 << 10
+	// MaxArgument is a little under the 128 KiB that Linux allows one argument or variable.
+	MaxArgument = 127 << 10
 )
 
 // A value is a YAML node and the key that it belongs to. Its methods read it as
@@ -79,8 +79,8 @@ func (v value) argument() string {
 	if strings.Contains(text, "\x00") {
 		v.fail("a command cannot be given a NUL character; remove it")
 	}
-	if len(text) > maxArgument {
-		v.fail("longer than the %d KiB that Linux can pass to a command; move it to a file", maxArgument>>10)
+	if len(text) > MaxArgument {
+		v.fail("longer than the %d KiB that Linux can pass to a command; move it to a file", MaxArgument>>10)
 	}
 	return text
 }
@@ -90,7 +90,9 @@ func CheckName(name string) error {
 	switch {
 	case len(name) > maxName:
 		return fmt.Errorf("a name may have %d bytes at the most", maxName)
-	case name == "", name == ".", name == "..", strings.ContainsFunc(name, NotInName):
+	case name == ".", name == "..":
+		return errors.New("a name needs more than one or two dots")
+	case name == "", strings.ContainsFunc(name, NotInName):
 		return errors.New("a name is made of letters, digits, and . _ -")
 	}
 	return nil

@@ -2,11 +2,8 @@ package launch
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // shardingContext returns the JSON that ElasticJob gives its script and HTTP
@@ -39,53 +36,12 @@ func argumentsWithJSON(a Attempt) ([]string, error) {
 		return nil, err
 	}
 	if len(a.Job.Command.Argv) == 0 {
-		script, err := forwardArgument(a.Job.Command.Script)
+		script, err := a.Job.Command.Forwarding()
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("json_argument %w", err)
 		}
 		argv = []string{argv[0], "-c", script, argv[0]}
 	}
 	context, err := shardingContext(a)
 	return append(argv, context), err
-}
-
-// forwardArgument adds "$1" to the script's last command, unless the script
-// places the argument itself.
-func forwardArgument(script string) (string, error) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
-	if err != nil {
-		// The parser's own message may quote the command.
-		return "", errors.New("json_argument: the command is not valid shell text; correct it, or write it as a list")
-	}
-	if usesArgument(file) {
-		return script, nil
-	}
-	var last syntax.Command
-	if n := len(file.Stmts); n > 0 {
-		last = file.Stmts[n-1].Cmd
-	}
-	for {
-		switch c := last.(type) {
-		case *syntax.BinaryCmd:
-			last = c.Y.Cmd
-			continue
-		case *syntax.CallExpr:
-			if len(c.Args) > 0 {
-				end := c.End().Offset()
-				return script[:end] + ` "$1"` + script[end:], nil
-			}
-		}
-		return "", errors.New(`json_argument: the command does not end in a program to give it to; write "$1" where it belongs`)
-	}
-}
-
-func usesArgument(file *syntax.File) (uses bool) {
-	syntax.Walk(file, func(node syntax.Node) bool {
-		if p, ok := node.(*syntax.ParamExp); ok && p.Param != nil {
-			uses = uses || p.Param.Value == "1" || p.Param.Value == "@" || p.Param.Value == "*"
-		}
-		_, function := node.(*syntax.FuncDecl) // it has arguments of its own
-		return !uses && !function
-	})
-	return uses
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"ejd/pkg/job"
 	"ejd/pkg/jobdir"
 )
 
@@ -103,6 +104,9 @@ func parseEnvFile(path, text string) (map[string]string, error) {
 		}
 		if strings.Contains(value, "\x00") {
 			return nil, fmt.Errorf("%s:%d: the value holds a NUL byte, which no variable can carry; remove it", path, number)
+		}
+		if len(value) > job.MaxArgument {
+			return nil, fmt.Errorf("%s:%d: the value is longer than the %d KiB that Linux can pass to a command; move it to a file", path, number, job.MaxArgument>>10)
 		}
 		variables[name] = value
 		number += strings.Count(value, "\n")

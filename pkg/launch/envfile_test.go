@@ -43,13 +43,14 @@ LAST=a=b`)
 
 func TestEnvFileErrorsNameTheLineAndNoValue(t *testing.T) {
 	for text, want := range map[string]string{
-		"A=1\nhunter2":               "f:2: not a variable",
-		"A='1\n2'\nkey: hunter2=":    "f:3: not a variable",
-		"=hunter2":                   "f:1: not a variable",
-		"A=\"hunter2\nB=\"x\"":       "f:1: the quote",
-		"\r\n\r\nA='hunter2":         "f:3: the quote",
-		"A=hunter2\x00":              "f:1: the value holds a NUL",
-		"A=\"hunter2\" and the rest": "f:1: the quote",
+		"A=1\nhunter2":                          "f:2: not a variable",
+		"A='1\n2'\nkey: hunter2=":               "f:3: not a variable",
+		"=hunter2":                              "f:1: not a variable",
+		"A=\"hunter2\nB=\"x\"":                  "f:1: the quote",
+		"\r\n\r\nA='hunter2":                    "f:3: the quote",
+		"A=hunter2\x00":                         "f:1: the value holds a NUL",
+		"A=" + strings.Repeat("hunter2", 20000): "f:1: the value is longer than the 127 KiB",
+		"A=\"hunter2\" and the rest":            "f:1: the quote",
 	} {
 		_, err := parseEnvFile("f", text)
 		wantError(t, err, want)

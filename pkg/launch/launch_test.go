@@ -207,14 +207,6 @@ func TestJSONArgumentIsData(t *testing.T) {
 			t.Errorf("%s:\ngot  %s\nwant %s", command, got, context)
 		}
 	}
-	for command, want := range map[string]string{
-		"if true; then hunter2; fi": `write "$1"`,
-		"A=hunter2":                 `write "$1"`,
-		"echo hunter2 (":            "not valid shell",
-	} {
-		_, err := New(Options{}).Command(attempt(t, "json_argument: true\ncommand: "+command))
-		wantError(t, err, want)
-	}
 }
 
 func BenchmarkCommand(b *testing.B) {

@@ -157,7 +157,7 @@ func (m *Metrics) tally(job string) *tally {
 func (m *Metrics) Notice(n shard.Notice) {
 	switch n.Kind {
 	case shard.Began:
-		if n.Text == string(shard.ByFailover) {
+		if n.Claim.Cause == shard.ByFailover {
 			m.failovers.Inc()
 		}
 	case shard.Overrun:

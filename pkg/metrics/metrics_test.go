@@ -29,8 +29,10 @@ func options(tb testing.TB, jobs map[string]*job.Job) Options {
 	tb.Cleanup(func() { store.Close() })
 	return Options{
 		Dir: dir, Agent: "a", Release: "1", History: store, Now: time.Now, Logger: slog.New(slog.DiscardHandler),
-		Health: func() daemon.Health { return daemon.Health{State: shard.State{Standing: shard.Standing{Published: true}}} },
-		Jobs:   func() map[string]*job.Job { return jobs },
+		Health: func() daemon.Health {
+			return daemon.Health{State: shard.State{Standing: shard.Standing{Published: true}}}
+		},
+		Jobs: func() map[string]*job.Job { return jobs },
 	}
 }
 
@@ -105,7 +107,7 @@ func TestWhatIsCounted(t *testing.T) {
 		notFinal(ending(10, 0, "failed")), retry(ending(10, 0, "ok")), jittered, triggered,
 		{Job: "j", RunID: "20", Result: "missed", Count: 7, Final: true},
 	})
-	for _, n := range []shard.Notice{{Kind: shard.Began, Text: "failover"}, {Kind: shard.Began, Text: "schedule"}, {Kind: shard.Repaired}, {Kind: shard.Overrun}} {
+	for _, n := range []shard.Notice{began(shard.ByFailover), began(shard.BySchedule), {Kind: shard.Repaired}, {Kind: shard.Overrun}} {
 		m.Notice(n)
 	}
 	expect(t, scrape(m),
@@ -257,4 +259,8 @@ func BenchmarkScrapeOfTenThousandJobs(b *testing.B) {
 	for b.Loop() {
 		b.ReportMetric(float64(len(scrape(m))), "page-bytes")
 	}
+}
+
+func began(cause shard.Cause) shard.Notice {
+	return shard.Notice{Kind: shard.Began, Claim: &shard.Claim{Attempt: shard.Attempt{Cause: cause}}}
 }

@@ -268,15 +268,17 @@ func (d *draft) fileNotes() {
 func (d *draft) watchOverrun() {
 	u := d.u
 	var run *Run
+	var began Time
 	if open := d.Opening(); open != nil && u.owned {
-		run = &open.Run
+		run, began = &open.Run, d.m.localTime(open.Seq)
 	} else if h := u.held; h != nil && h.state == running && !h.claim.Stream && !d.job.Spec.Shape.InStep {
-		run = &h.claim.Run
+		run, began = &h.claim.Run, h.claim.At
 	}
 	if run == nil || run.ID == u.overran || d.job.Disabled(u.key) {
 		return
 	}
-	slot, ok := u.job.timeline.next(d.Cursor)
+	// Slots that were due already when it began are late by no fault of this run.
+	slot, ok := u.job.timeline.next(max(d.Cursor, u.job.timeline.lastDue(d.Cursor, began)))
 	if !ok {
 		return
 	}

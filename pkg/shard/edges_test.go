@@ -175,3 +175,34 @@ func TestANewLeaderLeavesAJobWithEmptyListsAlone(t *testing.T) {
 		t.Errorf("it was taken for changed: %+v", s.judge.notices[i])
 	}
 }
+
+func TestMakingUpSlotsIsNoOverrun(t *testing.T) {
+	s := newScene(t, 1, define("j", 1, makesUpAll), define("stepped", 1, inStep, makesUpAll))
+	s.takes(20*time.Millisecond, 0)
+	s.hosts[0].leave(func() {})
+	s.until(6.5)
+	s.hosts[0].start()
+	s.until(7.5)
+	s.history("j", "2/0 misfire ok", "4/0 misfire ok", "6/0 misfire ok")
+	if i := slices.IndexFunc(s.judge.notices, func(n shard.Notice) bool { return n.Kind == shard.Overrun }); i >= 0 {
+		t.Errorf("told of an overrun: %+v", s.judge.notices[i])
+	}
+}
+
+func TestAPauseAndItsEndAreTold(t *testing.T) {
+	s := newScene(t, 1, define("j", 1))
+	s.judge.notices = nil
+	s.hosts[0].cutOff = true
+	s.until(20)
+	s.hosts[0].heal()
+	s.until(30)
+	var told []string
+	for _, n := range s.judge.notices {
+		if before, _, ok := strings.Cut(n.Text, " touch with the registry"); ok {
+			told = append(told, before)
+		}
+	}
+	if !slices.Equal(told, []string{"out of", "back in"}) {
+		t.Errorf("told %q", told)
+	}
+}

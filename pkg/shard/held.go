@@ -124,7 +124,7 @@ func (r *runner) tree(process Process) *unit {
 func (m *Machine) Started(process Process) {
 	if u := m.runner.tree(process); u != nil {
 		m.runner.begun(u.held)
-		m.out.Notices = append(m.out.Notices, Notice{Kind: Began, Job: u.job.name, Key: u.key, Run: &u.held.claim.Run, Text: string(u.held.claim.Cause)})
+		m.out.Notices = append(m.out.Notices, Notice{Kind: Began, Job: u.job.name, Key: u.key, Run: &u.held.claim.Run, Claim: &u.held.claim})
 	}
 }
 

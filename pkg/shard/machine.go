@@ -73,11 +73,12 @@ const (
 
 // Notice is something that an operator might ask about.
 type Notice struct {
-	Kind NoticeKind
-	Job  string
-	Key  Key
-	Run  *Run
-	Text string
+	Kind  NoticeKind
+	Job   string
+	Key   Key
+	Run   *Run
+	Claim *Claim // with Began
+	Text  string
 }
 
 // Machine is one agent's every decision. Tell it the time with Tick, then what
@@ -104,6 +105,7 @@ type Machine struct {
 	still    bool // it claims nothing new, though it keeps its shards
 	// ableSince is when it last became able to take work, or zero if it is not.
 	ableSince Time
+	lapsedAt  time.Duration // when the lease last did, or zero
 
 	lease    lease
 	presence *presence
@@ -136,6 +138,9 @@ func (m *Machine) Tick(c Clock) {
 
 // registryNow is the time for whatever other agents will compare with theirs.
 func (m *Machine) registryNow() Time { return m.now.Add(-m.lease.skew()) }
+
+// localTime is when, by this host's clock, a gate's opening or closing was numbered.
+func (m *Machine) localTime(seq int64) Time { return Time(seq / 1000).Add(m.lease.skew()) }
 
 // Connected starts a session, whose opening began at the given uptime.
 func (m *Machine) Connected(session string, timeout, opened time.Duration) {
@@ -261,12 +266,25 @@ func (m *Machine) assess() {
 	if leased == m.leased && able == (m.ableSince != 0) {
 		return
 	}
+	if leased != m.leased {
+		m.tellOfLease(leased)
+	}
 	m.leased, m.ableSince = leased, 0
 	if able {
 		m.ableSince = m.now
 	}
 	m.presence.task.wake()
 	m.runner.wakeAll()
+}
+
+func (m *Machine) tellOfLease(leased bool) {
+	switch {
+	case !leased:
+		m.lapsedAt = m.up
+		m.notice(Warning, "", "out of touch with the registry: commands are paused, and nothing starts")
+	case m.lapsedAt != 0:
+		m.notice(Info, "", "back in touch with the registry after %s; commands that were not taken over resume", (m.up - m.lapsedAt).Round(10*time.Millisecond))
+	}
 }
 
 // pass is the reconciler's timer: whatever a lost event hid is found now.

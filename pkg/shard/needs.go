@@ -169,7 +169,7 @@ func (d *draft) tooLate(ups []upstream, from *upstream, c *Closing) (reason stri
 	if c.Origin != "" {
 		return ""
 	}
-	closed := Time(c.Seq / 1000).Add(d.m.lease.skew())
+	closed := d.m.localTime(c.Seq)
 	overtaken := slices.ContainsFunc(from.unheard(), func(later Closing) bool {
 		_, absent, reason := d.gather(ups, from, &later)
 		return later.Origin == "" && later.Slot > c.Slot && absent == nil && reason == ""

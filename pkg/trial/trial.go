@@ -76,6 +76,8 @@ func (t *trial) show(events []exec.Event) {
 			t.Say("the command has exited, and the run waits for " + e.Detail + "; `background: kill` would end it")
 		case exec.Ended:
 			t.endings <- e.Ending
+		case exec.Trouble:
+			t.Say(e.Detail)
 		case exec.Started, exec.Paused:
 		}
 	}
