@@ -22,7 +22,7 @@ WRITE_MANUAL = go run -trimpath -buildvcs=false -tags manual -ldflags '-X main.l
 PACKAGES ?= ./...
 DIST ?= dist
 
-.PHONY: build run test lint linter demo chaos bench manual install package test-systemd clean help go
+.PHONY: build run test lint linter demo chaos bench manual install package test-systemd test-mounts clean help go
 
 build: go ## Build bin/ejd
 	$(GO_BUILD) -o bin/ejd ./cmd/ejd
@@ -35,7 +35,7 @@ test: go ## Run the tests, after installing the servers that they start (PACKAGE
 	go test -count=1 -timeout 12m $(PACKAGES)
 
 lint: linter ## Run the linters (PACKAGES)
-	$(GOLANGCI_LINT) run $(PACKAGES)
+	$(GOLANGCI_LINT) run --build-tags mounts $(PACKAGES)
 	go vet -tags manual ./cmd/ejd
 
 linter: $(GOLANGCI_LINT)
@@ -78,6 +78,10 @@ test-systemd: go ## Install, upgrade and remove the .deb and the .rpm under a re
 	done
 	packaging/test/boot.sh .cache/test-systemd deb
 	packaging/test/boot.sh .cache/test-systemd rpm
+
+test-mounts: go ## Try jobs on a hung mount, in a mount namespace (needs root and /dev/fuse)
+	@scripts/require.sh zookeeper
+	unshare --mount go test -count=1 -tags mounts -run Mount ./test/e2e
 
 clean: ## Remove what was built, and the state of `make run`
 	rm -rf bin dist .cache

@@ -59,6 +59,9 @@ func TestWithoutFailoverAKilledRunIsLostAndTheScheduleGoesOn(t *testing.T) {
 	other(c, old.Agent).WaitHistory("work", "the first run to be lost", func(entries []history.Entry) bool {
 		return story(slices.DeleteFunc(entries, func(e history.Entry) bool { return e.RunID != old.RunID })) == "1 "+old.Cause+" lost"
 	})
+	if logs := other(c, old.Agent).Try("logs", "work", "--run", old.RunID); logs.Code != 1 {
+		t.Errorf("the output is on the dead host, and logs gave %+v", logs)
+	}
 	c.Verify(ticks("work"))
 }
 
