@@ -27,7 +27,7 @@ func (c *Cluster) History(ctx context.Context, q history.Query) (*History, error
 
 func (c *Cluster) history(ctx context.Context, q history.Query) *History {
 	lists, absent := gather(ctx, c, func(peer Peer) ([]history.Entry, error) { return peer.History(ctx, q) })
-	return &History{Entries: append([]history.Entry{}, history.Merge(q.Limit, lists...)...), Absent: absent}
+	return &History{Entries: history.Merge(q.Limit, lists...), Absent: absent}
 }
 
 // amendLost looks for the true endings of attempts that one agent took for lost.
@@ -63,7 +63,7 @@ func (c *Cluster) amendLost(ctx context.Context, q history.Query, entries []hist
 		}
 	}
 	entries = slices.DeleteFunc(entries, func(e history.Entry) bool { return q.Failed && e.Result == string(shard.OK) })
-	return append([]history.Entry{}, history.Merge(0, entries)...)
+	return history.Merge(0, entries)
 }
 
 // checkKnown refuses a name that the registry certainly has no job by, removed or not.

@@ -53,7 +53,7 @@ func (p *progress) describe(name, id string, past *History) *Run {
 	if len(run.Attempts) > 0 {
 		run.ScheduledAt = run.Attempts[0].ScheduledAt
 	}
-	last := map[part]*history.Entry{}
+	last := make(map[part]*history.Entry, len(run.Attempts))
 	for i := range run.Attempts {
 		last[partOfEntry(&run.Attempts[i])] = &run.Attempts[i]
 	}

@@ -75,7 +75,7 @@ func (c *Cluster) readRecords(ctx context.Context, name string) (*progress, erro
 	if err != nil {
 		return nil, err
 	}
-	p, vouched := &progress{node: t.node}, map[shard.Key]*shard.Record{}
+	p, vouched := &progress{node: t.node, sightings: make([]Sighting, 0, len(keys))}, make(map[shard.Key]*shard.Record, len(keys))
 	for _, a := range askAll(c, r.members, func(peer Peer) (*Report, error) { return peer.Report(ctx, ReportQuery{Shards: true, Job: name}) }) {
 		for i := 0; a.err == nil && i < len(a.value.Shards); i++ {
 			if s := a.value.Shards[i]; s.Owned && s.Gen != 0 && !s.Unsettled && a.value.CutOff == "" && t.node.Has(s.Key) && vouched[s.Key] == nil {

@@ -81,8 +81,11 @@ func (e *Entry) certainty() int {
 // Merge joins several agents' answers: the best informed entry of each Key,
 // newest first, and at most limit of them unless that is 0.
 func Merge(limit int, lists ...[]Entry) []Entry {
-	merged := []Entry{}
-	places := map[Key]int{}
+	most := 0
+	for _, list := range lists {
+		most += len(list)
+	}
+	merged, places := make([]Entry, 0, most), make(map[Key]int, most)
 	for _, list := range lists {
 		for _, e := range list {
 			if place, seen := places[e.Key()]; !seen {

@@ -104,19 +104,32 @@ func extent(attempts []timed) (start, end time.Time) {
 
 // notable picks the attempts that get a row: the chosen one, steps, the worst off, second attempts and the slowest.
 func notable(all []timed, chosen *history.Entry) map[*history.Entry]bool {
-	ranked := slices.SortedStableFunc(slices.Values(all), func(a, b timed) int {
-		return cmp.Or(
-			cmp.Compare(min(a.Shard, 0), min(b.Shard, 0)), cmp.Compare(severity(markOf(b.Entry)), severity(markOf(a.Entry))),
-			cmp.Compare(b.Attempt, a.Attempt), cmp.Compare(b.took(), a.took()))
-	})
-	if len(ranked) > timelineRows {
-		ranked = ranked[:timelineRows/2]
+	most := timelineRows
+	if len(all) > timelineRows {
+		most /= 2
+	}
+	// Keeping only the best so far spares a sort of thousands, for each viewer at each update.
+	var best []timed
+	for _, t := range all {
+		at := len(best)
+		for at > 0 && outranks(t, best[at-1]) {
+			at--
+		}
+		if at < most {
+			best = slices.Insert(best[:min(len(best), most-1)], at, t)
+		}
 	}
 	own := map[*history.Entry]bool{chosen: true}
-	for _, t := range ranked {
+	for _, t := range best {
 		own[t.Entry] = true
 	}
 	return own
+}
+
+func outranks(a, b timed) bool {
+	return cmp.Or(
+		cmp.Compare(min(b.Shard, 0), min(a.Shard, 0)), cmp.Compare(severity(markOf(a.Entry)), severity(markOf(b.Entry))),
+		cmp.Compare(a.Attempt, b.Attempt), cmp.Compare(a.took(), b.took())) > 0
 }
 
 // notes says in words what is unusual about an attempt.
