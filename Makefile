@@ -17,7 +17,8 @@ TOOLS := $(CURDIR)/.cache/tools
 GOLANGCI_LINT ?= .cache/tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 NFPM ?= .cache/tools/nfpm-$(NFPM_VERSION)/nfpm
 
-GO_BUILD = go build -trimpath -buildvcs=false -ldflags '-s -w -X main.linkedVersion=$(VERSION)'
+# An agent's memory is half the binary's pages, and inlining the dashboard's elements would only add to them.
+GO_BUILD = go build -trimpath -buildvcs=false -gcflags=ejd/pkg/web=-l -ldflags '-s -w -X main.linkedVersion=$(VERSION)'
 WRITE_MANUAL = go run -trimpath -buildvcs=false -tags manual -ldflags '-X main.linkedVersion=$(VERSION)' ./cmd/ejd
 PACKAGES ?= ./...
 DIST ?= dist

@@ -14,7 +14,7 @@ type followed struct {
 	path  string
 	task  *task
 	units []*unit
-	byKey map[Key]*unit
+	byKey map[Key]*unit // the units after the first, so that a job of one shard needs no map
 
 	shards  Set // assigned
 	abandon bool
@@ -48,19 +48,32 @@ const lingerPasses = 2
 func (r *runner) job(name string) *followed {
 	f := r.jobs[name]
 	if f == nil {
-		f = &followed{r: r, name: name, path: JobPath(name), byKey: map[Key]*unit{}}
+		f = &followed{r: r, name: name, path: JobPath(name)}
 		f.task = r.m.agenda.task(rankJob, f.run)
 		r.jobs[name] = f
 	}
 	return f
 }
 
+// find gives a record's unit, or nil.
+func (f *followed) find(key Key) *unit {
+	if len(f.units) > 0 && f.units[0].key == key {
+		return f.units[0]
+	}
+	return f.byKey[key]
+}
+
 func (f *followed) unit(key Key) *unit {
-	u := f.byKey[key]
+	u := f.find(key)
 	if u == nil {
 		u = &unit{job: f, key: key, path: f.path + "/" + string(key)}
 		u.task = f.r.m.agenda.task(rankUnit, func() { u.step(false) })
-		f.byKey[key], f.units = u, append(f.units, u)
+		if f.units = append(f.units, u); len(f.units) > 1 {
+			if f.byKey == nil {
+				f.byKey = map[Key]*unit{}
+			}
+			f.byKey[key] = u
+		}
 	}
 	return u
 }
@@ -127,7 +140,7 @@ func (f *followed) followGate() {
 	if open := gate.Opening(); was != nil && open != nil && was.Seq == open.Seq && was.Phase == open.Phase {
 		released := open.Shards[:min(open.Released, len(open.Shards))]
 		for _, index := range released[min(was.Released, len(released)):] {
-			if u := f.byKey[IndexKey(index)]; u != nil {
+			if u := f.find(IndexKey(index)); u != nil {
 				u.task.wake()
 			}
 		}

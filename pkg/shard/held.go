@@ -198,7 +198,7 @@ func (r *runner) kill(h *held, why string) {
 // ending, and otherwise zero.
 func (m *Machine) Process(job string, key Key, token int64) Process {
 	if f := m.runner.jobs[job]; f != nil {
-		if u := f.byKey[key]; u != nil && u.held != nil && u.held.claim.Token == token && u.held.state < saved {
+		if u := f.find(key); u != nil && u.held != nil && u.held.claim.Token == token && u.held.state < saved {
 			return u.held.process
 		}
 	}
