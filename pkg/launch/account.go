@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"sync"
 
 	"ejd/pkg/account"
 	"ejd/pkg/exec"
@@ -21,19 +20,7 @@ type identity struct {
 
 // account returns the named user; with no name, the agent's own.
 func (b *Builder) account(name string) (*identity, error) {
-	b.mu.Lock()
-	if now := b.now(); now.Sub(b.emptied) >= freshFor {
-		b.emptied = now
-		clear(b.accounts)
-		clear(b.envFiles)
-	}
-	find := b.accounts[name]
-	if find == nil {
-		find = sync.OnceValues(func() (*identity, error) { return findAccount(name, b.uid) })
-		b.accounts[name] = find
-	}
-	b.mu.Unlock()
-	return find()
+	return b.accounts.get(name, b.now, func() (*identity, error) { return findAccount(name, b.uid) })
 }
 
 func findAccount(name string, agentUID uint32) (*identity, error) {

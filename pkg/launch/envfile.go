@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,12 +18,10 @@ import (
 // maxEnvFile is about half of what Linux lets one command receive.
 const maxEnvFile = 1 << 20
 
-type envFileKey struct{ path, user string }
-
-// envFile is one reading of a file, good while its stat stays the same.
-type envFile struct {
-	stat syscall.Stat_t
-	read func() (map[string]string, error)
+// envFileKey names one reading of a file, which is good while its stat stays the same.
+type envFileKey struct {
+	path, user string
+	stat       syscall.Stat_t
 }
 
 // envFile costs one stat when nothing has changed, so that shards see what
@@ -38,15 +35,7 @@ func (b *Builder) envFile(path string, who *identity) (map[string]string, error)
 		return nil, fmt.Errorf("%s is not a regular file; name a file of NAME=value lines", path)
 	}
 	stat.Atim = syscall.Timespec{}
-	key := envFileKey{path, who.name}
-	b.mu.Lock()
-	file, ok := b.envFiles[key]
-	if !ok || file.stat != stat {
-		file = envFile{stat, sync.OnceValues(func() (map[string]string, error) { return b.readEnvFile(path, who) })}
-		b.envFiles[key] = file
-	}
-	b.mu.Unlock()
-	return file.read()
+	return b.envFiles.get(envFileKey{path, who.name, stat}, b.now, func() (map[string]string, error) { return b.readEnvFile(path, who) })
 }
 
 func (b *Builder) readEnvFile(path string, who *identity) (map[string]string, error) {

@@ -75,8 +75,8 @@ func TestEnvFileIsReadOnceUntilItChanges(t *testing.T) {
 
 	write(t, path, "A=1")
 	build(t, b, a)
-	for _, file := range b.envFiles {
-		variables, _ := file.read()
+	for _, file := range b.envFiles.lookups {
+		variables, _ := file.answer()
 		variables["A"] = "remembered"
 	}
 	wantVariables(t, build(t, b, a), "A=remembered")

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"ejd/pkg/exec"
@@ -19,10 +18,6 @@ import (
 
 // RequestSubcommand is the hidden subcommand of ejd that calls Send.
 const RequestSubcommand = "request"
-
-// freshFor is how long a user, or the verdict on an env_file's permissions, is
-// trusted: long enough for all the starts of one slot to share one look-up.
-const freshFor = time.Second
 
 // Options is what the agent contributes to every command.
 type Options struct {
@@ -64,11 +59,8 @@ type Builder struct {
 	uid       uint32
 	now       func() time.Time
 
-	// mu is never held while a file is read, so a hung mount holds up only its own jobs.
-	mu       sync.Mutex
-	emptied  time.Time
-	accounts map[string]func() (*identity, error)
-	envFiles map[envFileKey]envFile
+	accounts recent[string, *identity]
+	envFiles recent[envFileKey, map[string]string]
 }
 
 // New returns a Builder for the agent that is this process.
@@ -78,8 +70,6 @@ func New(o Options) *Builder {
 		inherited: inherit(o.Environ),
 		uid:       uint32(os.Geteuid()), //nolint:gosec // a uid has 32 bits
 		now:       time.Now,
-		accounts:  map[string]func() (*identity, error){},
-		envFiles:  map[envFileKey]envFile{},
 	}
 }
 

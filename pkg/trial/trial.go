@@ -127,7 +127,7 @@ func (t *trial) run(j *job.Job) (bool, error) {
 
 func (t *trial) attempt(a launch.Attempt) (launch.ShardResult, error) {
 	a.Token = time.Now().UnixMicro()
-	command, err := t.builder.Command(a)
+	command, err := t.build(a)
 	if err != nil {
 		return launch.ShardResult{}, err
 	}
@@ -141,6 +141,23 @@ func (t *trial) attempt(a launch.Attempt) (launch.ShardResult, error) {
 	result.Result = string(cmp.Or(launch.Result(ending), shard.Stopped).Streaming(a.Job.Stream && a.Step == "", result.ExitCode))
 	t.Say(describe(a, result.Result, ending))
 	return result, nil
+}
+
+// build leaves the reading to a goroutine, which a hung mount may keep for ever, so that a signal still ends the run.
+func (t *trial) build(a launch.Attempt) (exec.Command, error) {
+	var command exec.Command
+	built := make(chan error, 1)
+	go func() {
+		var err error
+		command, err = t.builder.Command(a)
+		built <- err
+	}()
+	select {
+	case err := <-built:
+		return command, err
+	case <-t.signals:
+		return exec.Command{}, errors.New("stopped while reading the job's user, env_file and folder")
+	}
 }
 
 func (t *trial) await(id exec.ID) *exec.Ending {
