@@ -109,8 +109,8 @@ func split(text string) []string {
 func word(text string) (string, error) {
 	const longest = 128
 	odd := func(r rune) bool { return r == '/' || unicode.IsSpace(r) || !unicode.IsPrint(r) }
-	if text == "" || len(text) > longest || strings.ContainsFunc(text, odd) {
-		return "", fmt.Errorf("%.40q is not a name; use 1 to %d bytes, with no space or slash", text, longest)
+	if strings.Trim(text, ".") == "" || len(text) > longest || strings.ContainsFunc(text, odd) {
+		return "", fmt.Errorf("%.40q is not a name; use 1 to %d bytes, with no space or slash, and not only dots", text, longest)
 	}
 	return text, nil
 }
