@@ -78,7 +78,7 @@ func (a *Agent) review() {
 	}
 	h.Problems = abridge(append(h.Problems, a.machine.Refusals()...))
 	if a.machine.Describe(peer, h.Problems) {
-		a.inbox.post(func() {})
+		a.inbox.wake()
 	}
 	a.health.Store(h)
 	if a.options.Alive != nil {

@@ -25,6 +25,11 @@ func (in *inbox) post(work func()) {
 	in.mu.Lock()
 	in.work = append(in.work, work)
 	in.mu.Unlock()
+	in.wake()
+}
+
+// wake has the loop take another turn.
+func (in *inbox) wake() {
 	select {
 	case in.ready <- struct{}{}:
 	default:

@@ -16,6 +16,9 @@ const reviewInterval = time.Second
 // endings. The state folder has them, for the next agent to write.
 const farewellTime = 5 * time.Second
 
+// slowBuild is far more than building a command takes, unless a mount or a directory service is slow.
+const slowBuild = 100 * time.Millisecond
+
 // course is where the loop is headed, besides running jobs.
 type course struct {
 	upgrading bool
@@ -24,6 +27,7 @@ type course struct {
 	// reviewed and busy are the uptimes of the last review, and of the last reason to stay.
 	reviewed, busy time.Duration
 	tidyAt         time.Duration
+	buildingSince  time.Duration
 	state          shard.State
 	questions      []func()
 	unlogged       []datedNotice
@@ -53,6 +57,8 @@ func (a *Agent) loop(ctx context.Context) error {
 		for _, tell := range news {
 			tell()
 		}
+		// An upgrade waits for commands to be built. A slow job's must not keep the others waiting too.
+		a.machine.Still(a.course.upgrading && (a.building == 0 || a.clock.Up-a.course.buildingSince < slowBuild))
 		out := a.machine.Step()
 		a.act(&out)
 		if a.steer() {
@@ -148,7 +154,9 @@ func (a *Agent) StopCommands() { a.inbox.post(a.machine.StopAll) }
 func (a *Agent) Upgrade() {
 	a.inbox.post(func() {
 		a.course.upgrading = true
-		a.machine.Still(true)
+		if a.building > 0 {
+			a.log.Info("the upgrade waits until the commands that are claimed have been prepared")
+		}
 	})
 }
 
@@ -163,5 +171,5 @@ func (a *Agent) upgrade() {
 	}
 	a.log.Error("the upgrade failed; carrying on as before", "error", err)
 	a.course.upgrading = false
-	a.inbox.post(func() { a.machine.Still(false) })
+	a.inbox.wake()
 }

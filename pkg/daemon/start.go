@@ -44,7 +44,9 @@ func (a *Agent) build(starts []shard.Start) {
 		giveUp()
 		return
 	}
-	a.building++
+	if a.building++; a.building == 1 {
+		a.course.buildingSince = a.clock.Up
+	}
 	overdue := time.AfterFunc(buildTime, func() {
 		a.inbox.post(func() {
 			a.building--
@@ -87,7 +89,8 @@ func (a *Agent) noteHung(def *job.Job, change int) {
 func (a *Agent) cancel(process shard.Process, ending *exec.Ending) {
 	if t := a.trees[process]; t != nil && t.building {
 		t.building = false
-		a.inbox.post(func() { a.ended(process, ending) })
+		a.ended(process, ending)
+		a.inbox.wake()
 	}
 }
 

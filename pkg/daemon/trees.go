@@ -49,6 +49,13 @@ func (a *Agent) direct(out *shard.Output) {
 	order(a.warden.Stop, out.Stop)
 	order(a.warden.Resume, out.Resume)
 	a.start(out.Starts)
+	if len(out.Intents) > 0 {
+		intents := make([]exec.Intent, len(out.Intents))
+		for i, intent := range out.Intents {
+			intents[i] = exec.Intent{ID: exec.ID(intent.Process), Tag: intent.Tag}
+		}
+		a.warden.Intend(intents, !a.course.state.Starting)
+	}
 }
 
 func (a *Agent) heard(events []exec.Event) {
@@ -96,7 +103,12 @@ func (a *Agent) ended(process shard.Process, e *exec.Ending) {
 // inherit hands the machine what an earlier agent left with the warden.
 func (a *Agent) inherit(leftovers []exec.Leftover) {
 	a.course.inherited = len(leftovers) > 0
+	var intents []string
 	for _, l := range leftovers {
+		if l.Intended {
+			intents = append(intents, string(l.Tag))
+			continue
+		}
 		process := shard.Process(l.ID)
 		a.machine.Inherit(process, l.Tag)
 		if l.Ending != nil {
@@ -104,5 +116,8 @@ func (a *Agent) inherit(leftovers []exec.Leftover) {
 		} else if l.Paused {
 			a.machine.Paused(process)
 		}
+	}
+	for _, tag := range intents {
+		a.machine.InheritIntent(tag)
 	}
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // playAgent is an agent for tests to stop and kill. Its commands are 1, which has
-// ended, 2, which is the script, and 3, which waits. SIGUSR1 shortens its lease
+// ended, 2, which is the script, and 3, which waits. 5 is only intended. SIGUSR1 shortens its lease
 // and then stops it; SIGUSR2 has it execute itself anew.
 func playAgent() error {
 	state, dir, script := os.Args[2], os.Args[3], os.Args[4]
@@ -42,6 +42,7 @@ func playAgent() error {
 	}
 	waits := shell(3, dir, "true")
 	waits.NotBefore = Now().Add(time.Hour)
+	w.Intend([]Intent{{1, "intent 1"}, {2, "intent 2"}, {3, "intent 3"}, {5, "intent 5"}}, true)
 	w.Start([]Command{waits, shell(1, dir, "echo first")})
 	awaitEnded(events)
 	w.Start([]Command{shell(2, dir, script)})
@@ -93,7 +94,7 @@ func playOrphan() error {
 func describe(leftovers []Leftover) string {
 	var lines []string
 	for _, left := range leftovers {
-		state := "lives"
+		state := map[bool]string{false: "lives", true: "unstarted"}[left.Intended]
 		if e := left.Ending; e != nil {
 			state = fmt.Sprintf("%s %q", map[How]string{Exited: "exited", Killed: "killed", NeverStarted: "never started"}[e.How], e.Output)
 		}
@@ -148,7 +149,7 @@ func TestAgentIsKilled(t *testing.T) {
 		a := startAgent(t, o, "echo second\n"+slippery+traceless+"wait")
 		pids, e := awaitPIDs(t, a.dir, slipperyCount+1), recorded(t, o)
 		must(t, a.Process.Kill())
-		const want = "tag 1 exited \"first\\n\"\ntag 2 killed \"second\\n\"\ntag 3 never started \"\"\n"
+		const want = "intent 3 unstarted\nintent 5 unstarted\ntag 1 exited \"first\\n\"\ntag 2 killed \"second\\n\"\ntag 3 never started \"\"\n"
 		wantText(t, a.report(t), want)
 		wantDead(t, pids)
 		wantRemoved(t, e)
@@ -192,8 +193,9 @@ func TestAgentAndWardenAreKilled(t *testing.T) {
 		must(t, unix.Kill(e.PID, unix.SIGKILL))
 		must(t, a.Process.Kill())
 
-		_, err := Sweep(t.Context(), o.StateDir)
+		leftovers, err := Sweep(t.Context(), o.StateDir)
 		must(t, err)
+		wantText(t, []byte(describe(leftovers)), "intent 3 unstarted\nintent 5 unstarted\n")
 		wantDead(t, pids)
 		wantRemoved(t, e)
 		if !alive(awaitPIDs(t, bystander.dir, 1)[0]) {

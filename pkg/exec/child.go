@@ -22,6 +22,7 @@ type child struct {
 	out     sender[request]
 	in      receiver[reply]
 	welcome welcome
+	intents *intents
 	adopted bool
 	retired bool // it was adopted, and has been told to quit
 }
@@ -119,6 +120,7 @@ func greet(ctx context.Context, process *os.Process, fd int, o Options) (*child,
 		return nil, fmt.Errorf("the warden did not answer: %w", errors.Join(err, ctx.Err()))
 	}
 	c.welcome = *answer.Welcome
+	c.intents = openIntents(c.welcome.Estate.Scratch, 0)
 	return c, nil
 }
 
@@ -134,5 +136,6 @@ func (c *child) bury() string {
 	_ = unix.Shutdown(c.out.fd, unix.SHUT_RDWR)
 	c.out.flusher.Wait()
 	unix.Close(c.out.fd)
+	c.intents.close()
 	return state.String()
 }

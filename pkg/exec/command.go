@@ -5,7 +5,7 @@
 // warden's loop (loop.go, requests.go), which takes it through its life (run.go).
 // A spawner forks it (spawn.go), and tree.go sees every process of it dead, by
 // its cgroup or else by a census of /proc. sweep.go clears up after a warden
-// that was killed.
+// that was killed, and intents.go tells it which commands never started.
 package exec
 
 import (
@@ -164,4 +164,6 @@ type Leftover struct {
 	Tag    []byte
 	Paused bool
 	Ending *Ending // nil while the tree lives
+	// Intended says that Tag is an Intent's, whose command was never forked.
+	Intended bool
 }

@@ -104,6 +104,16 @@ func (w *Warden) thaw() {
 	}
 }
 
+// Intend notes commands that may follow, and returns once that is written.
+// afresh says that every earlier one has started by now, or never will.
+func (w *Warden) Intend(list []Intent, afresh bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.child != nil {
+		w.child.intents.add(list, afresh)
+	}
+}
+
 // Start runs commands, each of which gets an Ended event. An ID is free for
 // another command only after Forget.
 func (w *Warden) Start(commands []Command) {

@@ -3,8 +3,6 @@ package exec
 import (
 	"bytes"
 	"encoding/binary"
-	"io"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -44,18 +42,8 @@ func (l *ledger) write(place int, entry ledgerEntry) {
 	}
 }
 
-// readLedger believes only a file of this user's: anyone could have made a folder anew under the old name.
 func readLedger(scratch string) []ledgerEntry {
-	file, err := os.OpenFile(scratch+"/"+ledgerName, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	var stat unix.Stat_t
-	if unix.Fstat(int(file.Fd()), &stat) != nil || int(stat.Uid) != os.Geteuid() || stat.Nlink != 1 {
-		return nil
-	}
-	data, _ := io.ReadAll(file)
+	data := readOwn(scratch + "/" + ledgerName)
 	entries := make([]ledgerEntry, len(data)/binary.Size(ledgerEntry{}))
 	if binary.Read(bytes.NewReader(data), binary.NativeEndian, entries) != nil {
 		return nil

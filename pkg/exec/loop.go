@@ -31,6 +31,7 @@ type loop struct {
 	cgroups      *cgroups // nil where none can be made
 	ledger       *ledger  // only without cgroups
 	scratch      *scratch
+	intents      *intents
 	uid          uint32
 	devNull      int
 	epoll, timer int

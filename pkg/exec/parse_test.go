@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,6 +49,18 @@ func FuzzFrames(f *testing.F) {
 		_, err := r.next()
 		if len(data) >= headerSize && data[0] != protocolVersion && (err == nil || !strings.Contains(err.Error(), "version")) {
 			t.Errorf("another version gave %v", err)
+		}
+	})
+}
+
+// However an earlier write was cut short, a command that was struck is never given as unstarted.
+func FuzzIntents(f *testing.F) {
+	f.Add([]byte("\n1"), []byte("\n7 /jobs/a/0 li"))
+	f.Fuzz(func(t *testing.T, before, between []byte) {
+		for _, left := range parseIntents(slices.Concat(before, []byte("\n23 tag\n"), between, []byte("\n23\n"))) {
+			if left.ID == 23 {
+				t.Errorf("got %+v", left)
+			}
 		}
 	})
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"sync/atomic"
@@ -86,6 +87,36 @@ func (s *scratch) create(owner *User, mode uint32, content []byte) (*userFile, e
 	}
 	f.uid, f.inode = stat.Uid, stat.Ino
 	return f, nil
+}
+
+// openOwn opens a file in a scratch folder by its path, but only one of this user's:
+// anyone could have made a folder anew under the old name.
+func openOwn(path string, flags int) (fd int, ok bool) {
+	fd, err := unix.Open(path, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return -1, false
+	}
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || int(stat.Uid) != os.Geteuid() || stat.Nlink != 1 {
+		unix.Close(fd)
+		return -1, false
+	}
+	return fd, true
+}
+
+// readOwn gives nothing unless it can read the whole of a file that openOwn accepts.
+func readOwn(path string) []byte {
+	fd, ok := openOwn(path, unix.O_RDONLY)
+	if !ok {
+		return nil
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	data, err := io.ReadAll(file)
+	if err != nil {
+		return nil
+	}
+	return data
 }
 
 func writeAll(fd int, data []byte) error {

@@ -78,7 +78,7 @@ func serve() error {
 	go l.awaitChildren() // It ends with the process, as does every command.
 	l.serve()
 
-	if err := writeLeftovers(l.options.StateDir, l.estate.Name, l.leftovers()); err != nil {
+	if err := writeLeftovers(l.options.StateDir, l.estate.Name, append(l.leftovers(), unstarted(l.scratch.path)...)); err != nil {
 		fmt.Fprintln(os.Stderr, "ejd warden:", err)
 	}
 	if !l.orphaned {
@@ -150,7 +150,7 @@ func (l *loop) settle(o *Options, lock *os.File) (err error) {
 	if l.scratch, err = openScratch(l.estate.Name); err != nil {
 		return err
 	}
-	l.estate.Scratch = l.scratch.path
+	l.estate.Scratch, l.intents = l.scratch.path, openIntents(l.scratch.path, unix.O_CREAT|unix.O_EXCL)
 
 	home, err := homeCgroup()
 	if o.NoCgroups {

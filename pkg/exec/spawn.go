@@ -143,6 +143,10 @@ func (l *loop) launch(c *Command, program string, got *launched) *Ending {
 		sys.UseCgroupFD = true
 	}
 
+	if err := l.intents.strike(c.ID); err != nil {
+		return unready("the note of its start in "+l.scratch.path, err)
+	}
+
 	// This is the last moment at which a start can be refused.
 	now := Now()
 	if now >= Instant(l.lease.Load()) {

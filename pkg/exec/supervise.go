@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 )
 
@@ -13,18 +14,22 @@ func (w *Warden) supervise(ctx context.Context, c *child) {
 		w.listen(c)
 		gone := Now()
 		w.mu.Lock()
-		lost, lease, expected := w.given, w.lease, w.closing || c.retired
+		lost, lease, closing := w.given, w.lease, w.closing
 		w.child, w.holding, w.given = nil, true, map[ID]given{}
 		for _, answer := range w.reads {
 			offer(answer, &chunk{Unknown: true})
 		}
 		w.mu.Unlock()
 
-		if how := c.bury(); !expected {
+		if how := c.bury(); !closing && !c.retired {
 			w.notify([]Event{{Kind: Trouble, Detail: fmt.Sprintf("the warden died (%s); killing its commands, and starting another", how)}})
 		}
 		if c.welcome.Estate.clear(ctx) != nil {
 			return
+		}
+		if !closing {
+			// Its word on what never started must not outlast it: the next warden may start that.
+			_ = os.Remove(leftoversPath(w.options.StateDir, c.welcome.Estate.Name))
 		}
 		w.reportLost(lost, gone)
 		c = w.replace(ctx, lease)

@@ -70,11 +70,24 @@ func sweepUnder(ctx context.Context, lock *os.File) error {
 	if err != nil || earlier.Name == "" {
 		return err
 	}
+	// A warden that was killed left no word of its own. Without one, the claims count as lost.
+	if stateDir := filepath.Dir(lock.Name()); !exists(leftoversPath(stateDir, earlier.Name)) {
+		_ = writeLeftovers(stateDir, earlier.Name, unstarted(earlier.Scratch))
+	}
 	if err := earlier.clear(ctx); err != nil {
 		return err
 	}
 	_ = (&estate{}).save(lock) // Clearing it once more would do no harm.
 	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func leftoversPath(stateDir, name string) string {
+	return filepath.Join(stateDir, name+leftoversSuffix)
 }
 
 // writeLeftovers gives each warden a file of its own, so that none replaces what nobody has read yet.
@@ -85,7 +98,7 @@ func writeLeftovers(stateDir, name string, leftovers []Leftover) error {
 	data := bytes.NewBuffer([]byte{diskFormat})
 	err := gob.NewEncoder(data).Encode(leftovers)
 	if err == nil {
-		err = os.WriteFile(filepath.Join(stateDir, name+leftoversSuffix), data.Bytes(), 0o600)
+		err = os.WriteFile(leftoversPath(stateDir, name), data.Bytes(), 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("keep the endings of %d commands, which will count as lost: %w", len(leftovers), err)

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -119,7 +120,7 @@ func (d *draft) settle() {
 			d.m.journal.hurry()
 		}
 	case h.state == unstarted:
-		d.giveBack(&h.claim)
+		d.giveBack(cmp.Or(d.Claim, &h.claim))
 		d.then = append(d.then, func() { r.release(u) })
 	default:
 		d.conclude(&h.claim, h.outcome)
@@ -141,6 +142,10 @@ func (d *draft) amendable(h *held) bool {
 	}
 	if d.Hold != 0 && d.Token < h.claim.Token {
 		return h.state != unstarted
+	}
+	// A claim that may never have been committed can share its token with another agent's.
+	if h.state == unstarted && (d.Last == nil || d.Last.Token != h.claim.Token || d.Last.Agent != h.claim.Agent) {
+		return false
 	}
 	return d.Presumed && d.Token == h.claim.Token && (d.Next != nil || !d.job.Spec.Shape.InStep)
 }

@@ -3,8 +3,10 @@ package shard
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // held is a claim of this agent's, from its commit until its record has its ending.
@@ -68,13 +70,42 @@ func (r *runner) claimMoved() {
 	}
 }
 
-// launch starts the tree for a claim that has just been committed.
-func (r *runner) launch(u *unit, start Start, record []byte) {
+// intend names the tree that a claim will start.
+func (r *runner) intend(u *unit, claim *Claim) Process {
 	// Rising with the clock, a name is not reused after a restart either.
 	r.last = Process(rise(int64(r.last), r.m.wall.UnixMicro()))
-	r.hold(u, &held{claim: *start.Claim, process: r.last})
-	start.Process, start.Tag = r.last, slices.Concat([]byte(u.path), []byte{0}, record)
+	r.m.out.Intents = append(r.m.out.Intents, Intent{r.last, u.path + " " + claim.Life + " " + strconv.FormatInt(claim.Token, 10)})
+	return r.last
+}
+
+// doubt holds a claim that may have been committed, and never started, so as to give it back.
+func (r *runner) doubt(u *unit, claim *Claim) {
+	if u.held == nil {
+		r.hold(u, &held{claim: *claim, state: unstarted})
+	} else if u.held.claim.Token < claim.Token {
+		// The ending and the claim stand or fall together: see draft.settle.
+		u.held.heir = claim
+	}
+}
+
+// launch starts the tree for a claim that has just been committed.
+func (r *runner) launch(u *unit, start Start, record []byte) {
+	r.hold(u, &held{claim: *start.Claim, process: start.Process})
+	start.Tag = slices.Concat([]byte(u.path), []byte{0}, record)
 	r.m.out.Starts = append(r.m.out.Starts, start)
+}
+
+// InheritIntent gives back a claim that an earlier machine may have committed, and whose
+// command is known never to have started. Call it after every Inherit, oldest first.
+func (m *Machine) InheritIntent(tag string) {
+	var path string
+	var claim Claim
+	_, err := fmt.Sscanf(tag, "%s %s %d", &path, &claim.Life, &claim.Token)
+	if name, key, isRecord := splitRecordPath(path); err == nil && isRecord {
+		u := m.runner.job(name).unit(key)
+		u.job.involve()
+		m.runner.doubt(u, &claim)
+	}
 }
 
 // Inherit takes over a tree that an earlier machine started, given its Start's

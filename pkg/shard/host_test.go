@@ -25,6 +25,8 @@ type host struct {
 	agent *process // nil while it is down
 	lease time.Duration
 	trees map[shard.Process]*running
+	// intents are those not yet started. unstarted is what a dead agent left of them.
+	intents, unstarted []shard.Intent
 
 	cutOff, flaky, frozen bool
 	clockError            time.Duration
@@ -100,6 +102,9 @@ func (h *host) begin(life string) {
 			p.machine.Paused(t.Process)
 		}
 	}
+	for _, intent := range h.unstarted {
+		p.machine.InheritIntent(intent.Tag)
+	}
 	if life != "" {
 		p.offer(maps.Clone(h.edited))
 	} else {
@@ -135,6 +140,7 @@ func (h *host) kill() {
 		}
 		t.end(shard.Lost)
 	}
+	h.intents, h.unstarted = nil, append(h.unstarted, h.intents...)
 	h.begin("")
 }
 
@@ -145,6 +151,7 @@ func (h *host) vanish() {
 		t.end(shard.Lost)
 	}
 	clear(h.trees)
+	h.intents = nil
 }
 
 // leave is SIGTERM.
@@ -279,6 +286,9 @@ func (p *process) step() {
 	if state.Published {
 		clear(h.edited)
 	}
+	if state.Settled && state.Buried {
+		h.unstarted = nil
+	}
 	if p.onSettled != nil && state.Settled {
 		p.onSettled(state)
 	}
@@ -316,6 +326,7 @@ func (h *host) direct(out *shard.Output) {
 	each(out.Kill, func(t *running) { t.end(shard.Lost) })
 	each(out.Stop, func(t *running) { t.end(shard.Stopped) })
 	each(out.Resume, (*running).resume)
+	h.intents = append(h.intents, out.Intents...)
 	for _, start := range out.Starts {
 		t := &running{Start: start, host: h}
 		h.trees[t.Process] = t
@@ -351,6 +362,7 @@ func (t *running) begin() {
 		return
 	}
 	h.world.logf("%s starts %s/%s%s %s #%d", h.name, t.Job.Name, t.Key, t.Claim.Step, t.Claim.ID, t.Claim.Number)
+	h.intents = slices.DeleteFunc(h.intents, func(i shard.Intent) bool { return i.Process == t.Process })
 	h.world.judge.starts(t)
 	t.started = h.time()
 	t.left, t.exitCode = h.world.behave(&t.Start)

@@ -43,11 +43,19 @@ type Start struct {
 	Results []*Outcome // for after: by index, nil for a shard that took no part
 }
 
+// Intent is a claim that is about to be committed. If it is, its Start has the same Process.
+type Intent struct {
+	Process Process
+	Tag     string // one line, for InheritIntent
+}
+
 // Output is what to do next, in the order of its fields.
 type Output struct {
 	Lease                      *time.Duration // an uptime, for the warden
 	Forget, Kill, Stop, Resume []Process
 	Starts                     []Start
+	// Intents are to be written down, where a crash leaves them, before Batches are sent.
+	Intents []Intent
 	// Rejoin, if set, is why the session must be closed and another opened.
 	Rejoin  string
 	Batches []*Batch

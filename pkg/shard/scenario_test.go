@@ -396,3 +396,13 @@ func TestASecondAgentWithTheSameNameWaits(t *testing.T) {
 		t.Error("the clone has not taken over")
 	}
 }
+
+func TestAKillAtAnyMomentBeforeTheStartLosesNoSlot(t *testing.T) {
+	for before := 25.0; before > 0; before -= 0.25 {
+		s := newScene(t, 2, define("j", 1))
+		s.until(4 - before/1000)
+		s.owner().kill()
+		s.until(5)
+		s.history("j", "2/0 schedule ok", "4/0 schedule ok")
+	}
+}

@@ -176,6 +176,7 @@ func (u *unit) commit(e *entry, d *draft) {
 	start, then := d.start, d.then
 	if start != nil {
 		r.claiming++
+		start.Process = r.intend(u, start.Claim)
 	}
 	u.submit(e, func(v verdict) {
 		if start != nil {
@@ -191,11 +192,8 @@ func (u *unit) commit(e *entry, d *draft) {
 		case start == nil || v == refused:
 		case v == applied:
 			r.launch(u, *start, data)
-		case u.held == nil:
-			r.hold(u, &held{claim: *start.Claim, state: unstarted})
 		default:
-			// The ending and the claim stand or fall together: see draft.settle.
-			u.held.heir = start.Claim
+			r.doubt(u, start.Claim)
 		}
 	}, writes...)
 }

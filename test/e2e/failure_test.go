@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -229,4 +230,23 @@ func TestASecondAgentOfTheSameNameWaitsItsTurn(t *testing.T) {
 	first.Stop()
 	equal(t, "the clone has taken over", len(waitSlots(t, c, "tick", 1).Where(byClone)) > 0, true)
 	verifyAllRan(t, c, "tick")
+}
+
+func TestAKillInABurstLosesNoShardThatHadNotStarted(t *testing.T) {
+	const shards = 600
+	c, a := onOneHost(t, rig.Options{}, map[string]string{"burst": fmt.Sprintf("shards: %d\ncommand: echo $EJD_SHARD_INDEX >>$DIR/ran", shards)})
+	a.Run("trigger", "burst")
+	rig.Wait(t, "a start", func() bool { _, err := os.Stat(c.Path("ran")); return err == nil })
+	a.Kill()
+	a.Start()
+	for _, e := range a.WaitEntries("burst", shards) {
+		if e.StartedAt == nil {
+			t.Errorf("shard %d is %s, and never started", e.Shard, e.Result)
+		}
+	}
+	ran, err := os.ReadFile(c.Path("ran"))
+	rig.Check(t, err)
+	if all := slices.Sorted(strings.Lines(string(ran))); len(slices.Compact(slices.Clone(all))) != len(all) {
+		t.Error("a shard ran twice")
+	}
 }
