@@ -16,9 +16,6 @@ const reviewInterval = time.Second
 // endings. The state folder has them, for the next agent to write.
 const farewellTime = 5 * time.Second
 
-// slowBuild is far more than building a command takes, unless a mount or a directory service is slow.
-const slowBuild = 100 * time.Millisecond
-
 // course is where the loop is headed, besides running jobs.
 type course struct {
 	upgrading bool
@@ -57,8 +54,7 @@ func (a *Agent) loop(ctx context.Context) error {
 		for _, tell := range news {
 			tell()
 		}
-		// An upgrade waits for commands to be built. A slow job's must not keep the others waiting too.
-		a.machine.Still(a.course.upgrading && (a.building == 0 || a.clock.Up-a.course.buildingSince < slowBuild))
+		a.machine.Still(a.course.upgrading && !a.buildIsSlow())
 		out := a.machine.Step()
 		a.act(&out)
 		if a.steer() {

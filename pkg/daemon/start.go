@@ -79,6 +79,13 @@ func (a *Agent) build(starts []shard.Start) {
 	}()
 }
 
+// buildIsSlow says that a mount or a directory service holds up a job's commands. An upgrade
+// waits for those, and other jobs need not wait with it, unless slow builds never let up.
+func (a *Agent) buildIsSlow() bool {
+	lasted := a.clock.Up - a.course.buildingSince
+	return a.building > 0 && lasted > 100*time.Millisecond && lasted < buildTime+time.Second
+}
+
 func (a *Agent) noteHung(def *job.Job, change int) {
 	if a.hung[def] += change; a.hung[def] == 0 {
 		delete(a.hung, def)

@@ -85,5 +85,10 @@ func parseIntents(data []byte) []Leftover {
 			struck[ID(id)] = true
 		}
 	}
-	return slices.DeleteFunc(all, func(l Leftover) bool { return struck[l.ID] })
+	// A tag is what the agent goes by, so none that was started under any ID is given.
+	started := map[string]bool{}
+	for _, l := range all {
+		started[string(l.Tag)] = started[string(l.Tag)] || struck[l.ID]
+	}
+	return slices.DeleteFunc(all, func(l Leftover) bool { return started[string(l.Tag)] })
 }

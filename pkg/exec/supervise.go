@@ -21,6 +21,10 @@ func (w *Warden) supervise(ctx context.Context, c *child) {
 		}
 		w.mu.Unlock()
 
+		if !closing {
+			// Its word on what never started must not outlast it: the next warden may start that.
+			c.intents.add(nil, true)
+		}
 		if how := c.bury(); !closing && !c.retired {
 			w.notify([]Event{{Kind: Trouble, Detail: fmt.Sprintf("the warden died (%s); killing its commands, and starting another", how)}})
 		}
@@ -28,8 +32,7 @@ func (w *Warden) supervise(ctx context.Context, c *child) {
 			return
 		}
 		if !closing {
-			// Its word on what never started must not outlast it: the next warden may start that.
-			_ = os.Remove(leftoversPath(w.options.StateDir, c.welcome.Estate.Name))
+			_ = os.Remove(leftoversPath(w.options.StateDir, c.welcome.Estate.Name)) // It may hold that word too.
 		}
 		w.reportLost(lost, gone)
 		c = w.replace(ctx, lease)

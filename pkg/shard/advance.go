@@ -287,7 +287,7 @@ func (d *draft) claimNext() {
 			return
 		}
 	}
-	d.Token = rise(d.Token, d.m.wall.UnixMicro())
+	d.Token = rise(max(d.Token, d.u.intended), d.m.wall.UnixMicro())
 	start.Claim = &Claim{
 		Attempt: *next, Agent: d.m.config.Name, Session: d.m.session, Life: d.m.config.Life, Token: d.Token, At: max(d.now, next.Due),
 		Sticky: spec.Continue, Failover: spec.Failover, Stream: def.Stream && next.Step == "", Retries: spec.Retries,

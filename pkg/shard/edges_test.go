@@ -206,3 +206,29 @@ func TestAPauseAndItsEndAreTold(t *testing.T) {
 		t.Errorf("told %q", told)
 	}
 }
+
+func TestARefusedClaimIsNeverTakenForTheOneThatRan(t *testing.T) {
+	// After a clock has been put back, tokens rise by one, and not with the time.
+	for delay := range 40 {
+		s := newScene(t, 1, define("j", 1, func(j *job.Job) { j.Spec.Schedule = "" }))
+		trigger := func(id string) {
+			s.order("j", func(j *shard.Job) { _, _ = j.Add(j.NewTrigger("j", id, s.wall(), nil)) })
+		}
+		s.hosts[0].clockError = 900 * time.Millisecond
+		s.takes(time.Millisecond, 0)
+		trigger("first")
+		s.until(1.2)
+		s.hosts[0].clockError = 0
+		s.takes(time.Minute, 0)
+		trigger("second")
+		s.until(1.2 + float64(delay)/4000)
+		s.order("j", func(*shard.Job) {}) // this refuses a claim that is on its way
+		s.until(1.5)
+		s.hosts[0].killBoth()
+		s.until(2)
+		s.takes(time.Millisecond, 0)
+		s.hosts[0].start()
+		s.until(3)
+		s.history("j", "1/0 trigger ok", "1/0 trigger lost")
+	}
+}

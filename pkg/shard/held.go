@@ -74,6 +74,7 @@ func (r *runner) claimMoved() {
 func (r *runner) intend(u *unit, claim *Claim) Process {
 	// Rising with the clock, a name is not reused after a restart either.
 	r.last = Process(rise(int64(r.last), r.m.wall.UnixMicro()))
+	u.intended = claim.Token
 	r.m.out.Intents = append(r.m.out.Intents, Intent{r.last, u.path + " " + claim.Life + " " + strconv.FormatInt(claim.Token, 10)})
 	return r.last
 }
@@ -97,6 +98,7 @@ func (r *runner) launch(u *unit, start Start, record []byte) {
 
 // InheritIntent gives back a claim that an earlier machine may have committed, and whose
 // command is known never to have started. Call it after every Inherit, oldest first.
+// The tag only identifies the claim, so one that the record no longer holds stays lost.
 func (m *Machine) InheritIntent(tag string) {
 	var path string
 	var claim Claim

@@ -132,6 +132,18 @@ func (h *host) write(name string, def *job.Job) {
 
 // kill is kill -9 of the agent. Its warden kills the trees and cleans up.
 func (h *host) kill() {
+	h.die()
+	h.begin("")
+}
+
+// killBoth takes the warden too, as systemd does, and with it all that it knew but the intents.
+func (h *host) killBoth() {
+	h.die()
+	clear(h.trees)
+	h.begin("")
+}
+
+func (h *host) die() {
 	h.agent.dead, h.agent, h.lease = true, nil, 0
 	for _, t := range sortedValues(h.trees) {
 		if h.world.without == "kill" && t.executing() {
@@ -141,7 +153,6 @@ func (h *host) kill() {
 		t.end(shard.Lost)
 	}
 	h.intents, h.unstarted = nil, append(h.unstarted, h.intents...)
-	h.begin("")
 }
 
 // vanish is the loss of the whole host, which comes back rebooted.

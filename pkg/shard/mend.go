@@ -92,6 +92,7 @@ func (u *unit) mend(e *entry) {
 		}
 		u.submit(e, nil, check(f.path, f.version), put(u.path, e, record))
 	case host != "":
+		u.disown("its record, which only another agent could rebuild, is gone")
 	case !e.exists && !f.node.Ready:
 		m.view.get(u.path, watched, u.task)
 	case !u.damaged:

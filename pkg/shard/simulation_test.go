@@ -218,11 +218,14 @@ func (s *storm) afflict(h *host) {
 			s.troubledUntil = s.now + 2*sessionTimeout
 		})
 	}
-	kind := pick(s.world, "kill", "vanish", "leave", "upgrade", "freeze", "partition", "flaky", "clock", "outage")
+	kind := pick(s.world, "kill", "kill both", "vanish", "leave", "upgrade", "freeze", "partition", "flaky", "clock", "outage")
 	s.logf("FAULT %s on %s for %s", kind, h.name, lasts)
 	switch kind {
 	case "kill":
 		h.kill()
+		over(h.start)
+	case "kill both":
+		h.killBoth()
 		over(h.start)
 	case "vanish":
 		h.vanish()

@@ -29,6 +29,10 @@ type unit struct {
 		cursor Time
 	}
 
+	// intended is the token of its last claim, committed or not. None is used twice, or the
+	// proof that a refused claim never started would pass for that of the next.
+	intended int64
+
 	writing bool
 	// doubtful says that a write on version doubted got no answer.
 	doubtful bool
