@@ -219,6 +219,9 @@ func (d *draft) passPauses(through Time) bool {
 				d.why = "disabled"
 				return true
 			}
+			if slot, ok := d.u.job.timeline.next(d.Cursor); ok && slot <= p.From {
+				continue // This host's clock has yet to reach a slot from before the pause.
+			}
 			until := p.Until
 			if d.job.Seal != nil {
 				until = min(until, d.job.Seal.Slot)

@@ -232,3 +232,14 @@ func TestARefusedClaimIsNeverTakenForTheOneThatRan(t *testing.T) {
 		s.history("j", "1/0 trigger ok", "1/0 trigger lost")
 	}
 }
+
+func TestABriefDisableSkipsNoSlotFromBeforeIt(t *testing.T) {
+	s := newScene(t, 1, define("j", 1))
+	s.hosts[0].clockError = -400 * time.Millisecond
+	s.until(2.1)
+	s.order("j", func(j *shard.Job) { j.Disable(shard.AllShards, "", s.time()) })
+	s.until(2.2)
+	s.order("j", func(j *shard.Job) { j.Enable(shard.AllShards, "", s.time()) })
+	s.until(3)
+	s.history("j", "2/0 schedule ok")
+}
