@@ -243,3 +243,14 @@ func TestABriefDisableSkipsNoSlotFromBeforeIt(t *testing.T) {
 	s.until(3)
 	s.history("j", "2/0 schedule ok")
 }
+
+func TestAnEditDatedByAWrongClockCanBeRolledBack(t *testing.T) {
+	s := newScene(t, 1, define("j", 1))
+	s.hosts[0].write("j", define("j", 2))
+	s.until(1.5)
+	s.order("j", func(j *shard.Job) { j.Edited = s.time().Add(2 * time.Hour) })
+	s.until(3)
+	s.hosts[0].write("j", define("j", 1))
+	s.until(5)
+	s.history("j", "2/0 schedule ok", "2/1 schedule ok", "4/0 schedule ok")
+}

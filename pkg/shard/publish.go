@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"ejd/pkg/job"
 )
@@ -18,6 +19,11 @@ type edit struct {
 	// made says that the job's node has had it. Until the manifest is listed too,
 	// the leader may still retire the job, so the edit is kept to undo that.
 	made bool
+}
+
+// newerThan lets no edit stand that a wrong clock dated in the future, or it would outrank all others until then.
+func (e *edit) newerThan(edited, now Time, maxSkew time.Duration) bool {
+	return e.at.Add(maxSkew) > edited || edited > now.Add(maxSkew)
 }
 
 // EditsSince gives, for Offer, the jobs that the agent has seen added or changed since an earlier manifest.
@@ -115,9 +121,8 @@ func (p *presence) makeEdit(name string, e *edit) bool {
 			return false
 		}
 		// A job with no node is new, and the leader makes it.
-		j := content[Job](node)
-		if j != nil && (j.Retiring() || (!e.made && j.Version != offer.Version && e.at.Add(m.config.MaxSkew) > j.Edited)) {
-			now := m.registryNow()
+		j, now := content[Job](node), m.registryNow()
+		if j != nil && (j.Retiring() || (!e.made && j.Version != offer.Version && e.newerThan(j.Edited, now, m.config.MaxSkew))) {
 			edited := j.Edit(now)
 			edited.Propose(offer, now)
 			p.lane.submit(func(v verdict) {
