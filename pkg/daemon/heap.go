@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// tidyAfter is how long after the cluster has its files, or a burst has ended, the agent economises.
-	tidyAfter = time.Second
+	// The agent economises this long after the cluster has its files, and after a burst.
+	tidyAfterFiles, tidyAfterBurst = 2 * time.Second, time.Second
 	// gcPercent trades a little CPU for a quarter less heap: an agent lives long, and mostly waits.
 	gcPercent = 50
 )

@@ -80,7 +80,7 @@ func (a *Agent) act(out *shard.Output) {
 	if out.Save != nil {
 		a.saver.save(a.batch(out.Save))
 		if worthTidying(len(out.Save.Entries), a.course.state.Shards) {
-			a.course.tidyAt = a.clock.Up + tidyAfter
+			a.course.tidyAt = a.clock.Up + tidyAfterBurst
 		}
 	}
 	for _, notice := range out.Notices {
@@ -94,7 +94,7 @@ func (a *Agent) steer() (done bool) {
 	was := c.state
 	c.state = state
 	if state.Published && !was.Published {
-		c.tidyAt = a.clock.Up + tidyAfter
+		c.tidyAt = a.clock.Up + tidyAfterFiles
 	}
 	if c.tidyAt != 0 && a.clock.Up >= c.tidyAt && !state.Starting {
 		c.tidyAt = 0
