@@ -71,7 +71,8 @@ func sweepUnder(ctx context.Context, lock *os.File) error {
 		return err
 	}
 	// A warden that was killed left no word of its own. Without one, the claims count as lost.
-	if stateDir := filepath.Dir(lock.Name()); !exists(leftoversPath(stateDir, earlier.Name)) {
+	stateDir := filepath.Dir(lock.Name())
+	if _, err := os.Stat(leftoversPath(stateDir, earlier.Name)); err != nil {
 		_ = writeLeftovers(stateDir, earlier.Name, unstarted(earlier.Scratch))
 	}
 	if err := earlier.clear(ctx); err != nil {
@@ -79,11 +80,6 @@ func sweepUnder(ctx context.Context, lock *os.File) error {
 	}
 	_ = (&estate{}).save(lock) // Clearing it once more would do no harm.
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func leftoversPath(stateDir, name string) string {
